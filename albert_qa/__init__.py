@@ -1,0 +1,41 @@
+"""Answers questions from text, or says that the text has no answer."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from albert_qa.answers.metrics import evaluate
+from albert_qa.datasets import read_examples
+from albert_qa.errors import InputError, TrainingError
+from albert_qa.records import Answer, Example, Label, Scores
+
+if TYPE_CHECKING:
+    from albert_qa.models.build import build_model
+    from albert_qa.reader import Reader
+    from albert_qa.training.run import train
+
+__all__ = [
+    "Answer",
+    "Example",
+    "InputError",
+    "Label",
+    "Reader",
+    "Scores",
+    "TrainingError",
+    "build_model",
+    "evaluate",
+    "read_examples",
+    "train",
+]
+
+# Imported on first use, so that reading and scoring files never loads TensorFlow.
+_LAZY = {
+    "Reader": "albert_qa.reader",
+    "build_model": "albert_qa.models.build",
+    "train": "albert_qa.training.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'albert_qa' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)

@@ -1,0 +1,3 @@
+from albert_qa.apps.cli import main
+
+main()

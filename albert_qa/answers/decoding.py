@@ -1,0 +1,95 @@
+"""Turns the logits of a question's windows into answers, or an abstention."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from albert_qa.config import ReadingConfig
+from albert_qa.errors import InputError
+from albert_qa.records import Answer, SpanLogits
+from albert_qa.text.words import widen
+
+_RIVALS = 10  # the answers that share the confidence with "no answer"
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A candidate answer in the context of the example whose id is `source`."""
+
+    text: str
+    start: int
+    end: int
+    score: float
+    source: str
+
+
+class SpanPool:
+    """The best distinct answers over any number of windows, in constant memory.
+
+    Scores are raw logits: a softmax per window could not rank windows.
+    """
+
+    def __init__(self, reading: ReadingConfig, top_k: int = 1) -> None:
+        self._reading = reading
+        self._top_k = top_k
+        self._size = max(top_k, _RIVALS)
+        self._spans: list[Span] = []
+        self._null_score = math.inf
+
+    def add(self, logits: SpanLogits) -> None:
+        null_score = float(logits.start[0] + logits.end[0])
+        if not math.isfinite(null_score):
+            raise InputError("the model gives scores that are not finite")
+        self._null_score = min(self._null_score, null_score)
+        found: dict[str, Span] = {}
+        for span in _best_first(logits, self._reading.max_answer_length):
+            found.setdefault(span.text, span)
+            if len(found) == self._size:
+                break
+        distinct: dict[str, Span] = {}
+        for span in sorted([*self._spans, *found.values()], key=_rank):
+            distinct.setdefault(span.text, span)
+        self._spans = list(distinct.values())[: self._size]
+
+    def spans(self) -> list[Span]:
+        """The `top_k` best spans, or none if the reader abstains."""
+        spans = self._spans[: self._top_k]
+        if spans and self._null_score - spans[0].score > self._reading.threshold:
+            return []
+        return spans
+
+    def confidence(self, score: float) -> float:
+        rivals = [self._null_score, *(span.score for span in self._spans[:_RIVALS])]
+        return math.exp(score - np.logaddexp.reduce(rivals))
+
+    def best(self) -> Answer:
+        if spans := self.spans():
+            span = spans[0]
+            return Answer(span.text, span.start, span.end, self.confidence(span.score))
+        certainty = self.confidence(self._null_score) if self._spans else 1.0
+        return Answer("", None, None, certainty)
+
+
+def _rank(span: Span) -> tuple[float, str, int]:
+    return -span.score, span.source, span.start
+
+
+def _best_first(logits: SpanLogits, max_answer_length: int) -> Iterator[Span]:
+    window = logits.window
+    tokens, context = window.context, window.example.context
+    inside = slice(len(window.prefix), len(window) - 1)
+    width = min(max_answer_length, len(tokens))
+    ends = np.concatenate([logits.end[inside], np.full(width - 1, -np.inf, np.float32)])
+    scores = logits.start[inside, None] + sliding_window_view(ends, width)
+    flat = scores.ravel()  # [first token * width + extra tokens]
+    while (score := float(flat[index := int(flat.argmax())])) > -math.inf:
+        flat[index] = -np.inf
+        first, extra = divmod(index, width)
+        start, end = widen(
+            context, int(tokens.starts[first]), int(tokens.ends[first + extra])
+        )
+        if start < end:
+            yield Span(context[start:end], start, end, score, window.example.id)

@@ -1,0 +1,130 @@
+"""Reads users' files, and writes ours so that a failure loses nothing."""
+
+import gzip
+import json
+import os
+import secrets
+import shutil
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from albert_qa.errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+MAX_FILE_BYTES = 2**30
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+def _read_bytes(path: PathLike) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            zipped = file.peek(2).startswith(_GZIP_MAGIC)
+            stream = gzip.GzipFile(fileobj=file) if zipped else file
+            data = stream.read(MAX_FILE_BYTES + 1)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path}: the gzip file is cut short or damaged") from error
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES:,} bytes")
+    return data
+
+
+def read_text(path: PathLike) -> str:
+    """The text of a file, gzipped or not, with its line ends as they are."""
+    data = _read_bytes(path)
+    return data.decode(json.detect_encoding(data))
+
+
+def read_json(path: PathLike) -> Any:
+    text = read_text(path)
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}: line {error.lineno}, column {error.colno}: not valid JSON, "
+            f"or cut short ({error.msg.removesuffix(' at')})"
+        ) from error
+    except RecursionError:
+        raise InputError(f"{path}: the JSON is nested too deeply") from None
+
+
+def read_json_object(path: PathLike) -> dict[str, Any]:
+    content = read_json(path)
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: expected a JSON object")
+    return content
+
+
+def write_json(path: PathLike, content: object) -> None:
+    with atomic_file(path) as draft:
+        draft.write_text(json.dumps(content, indent=2) + "\n", encoding="ascii")
+
+
+def _draft_beside(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+
+
+@contextmanager
+def atomic_file(path: PathLike) -> Iterator[Path]:
+    """Yields a path to write, which replaces `path` only if all goes well."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise InputError(f"{path}: exists and is not a regular file")
+    draft = _draft_beside(target)
+    draft.touch()
+    try:
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def require_unused_folder(path: PathLike) -> None:
+    target = Path(path)
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise InputError(f"{path}: already exists; choose a new or empty folder")
+
+
+@contextmanager
+def atomic_folder(path: PathLike) -> Iterator[Path]:
+    """Yields a folder to fill, which becomes `path` only if all goes well."""
+    require_unused_folder(path)
+    target = Path(path).resolve()
+    draft = _draft_beside(target)
+    draft.mkdir()
+    try:
+        yield draft
+        if target.exists():
+            target.rmdir()
+        draft.rename(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def require_apart(
+    outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]
+) -> None:
+    """Refuses an output that is an input, a model's own file or another output."""
+    taken = [Path(path) for path in inputs if path]
+    for output in (Path(path) for path in outputs if path):
+        for other in taken:
+            inside = other.is_dir() and output.name in _MODEL_FILES
+            if _is_same(output, other / output.name if inside else other):
+                raise InputError(f"{output}: this command already reads or writes it")
+        taken.append(output)
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    if one.exists() and other.exists():
+        return one.samefile(other)
+    return one.resolve() == other.resolve()

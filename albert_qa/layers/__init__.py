@@ -1,0 +1,1 @@
+"""Keras layers, written with `keras.ops` alone so that they run on any backend."""

@@ -1,0 +1,51 @@
+"""The encoder's input layer."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from albert_qa.config import EncoderConfig
+from albert_qa.layers.tensors import Shape, Tensor
+
+
+class Embeddings(keras.layers.Layer):
+    """The normalised sum of word, token type and position vectors."""
+
+    def __init__(self, config: EncoderConfig, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.config = config
+        self.norm = keras.layers.LayerNormalization(
+            epsilon=config.layer_norm_eps, dtype=self.dtype_policy, name="norm"
+        )
+        self.dropout = keras.layers.Dropout(
+            config.hidden_dropout_prob, dtype=self.dtype_policy
+        )
+
+    def build(self, input_ids_shape: Shape) -> None:
+        config = self.config
+
+        def table(name: str, rows: int) -> keras.Variable:
+            return self.add_weight(
+                shape=(rows, config.embedding_size),
+                initializer=keras.initializers.RandomNormal(
+                    stddev=config.initializer_range
+                ),
+                name=name,
+            )
+
+        self.word = table("word", config.vocab_size)
+        self.token_type = table("token_type", config.type_vocab_size)
+        self.position = table("position", config.max_position_embeddings)
+        self.norm.build((None, None, config.embedding_size))
+
+    def call(
+        self, input_ids: Tensor, token_type_ids: Tensor, training: bool = False
+    ) -> Tensor:
+        positions = ops.arange(ops.shape(input_ids)[1])
+        x = (
+            ops.take(self.word, input_ids, axis=0)
+            + ops.take(self.token_type, token_type_ids, axis=0)
+            + ops.take(self.position, positions, axis=0)
+        )
+        return self.dropout(self.norm(x), training=training)

@@ -1,0 +1,1 @@
+"""The encoder, the heads and `build_model`. They import without TensorFlow."""

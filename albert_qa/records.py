@@ -1,0 +1,117 @@
+"""Text flows one way through these: Example, Window, SpanLogits, Answer, Scores."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from albert_qa.errors import InputError
+
+Ints: TypeAlias = NDArray[np.int32]
+Floats: TypeAlias = NDArray[np.float32]
+
+MODEL_INPUTS = ("input_ids", "token_type_ids", "attention_mask")
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """A gold answer. `start` is None when its place in the context is unknown."""
+
+    text: str
+    start: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """A question on a context.
+
+    `answers` is empty when the context has no answer, and None when the question
+    has no label.
+    """
+
+    id: str
+    question: str
+    context: str
+    answers: tuple[Label, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if not self.question.strip():
+            raise InputError("the question is blank")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Tokens:
+    """Token `i` has id `ids[i]` and covers `text[starts[i]:ends[i]]`."""
+
+    ids: Ints
+    starts: Ints
+    ends: Ints
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, part: slice) -> "Tokens":
+        return Tokens(self.ids[part], self.starts[part], self.ends[part])
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Window:
+    """One model input: `prefix`, a stretch of the context, and a separator."""
+
+    example: Example
+    prefix: Ints  # [CLS] question [SEP]
+    context: Tokens
+    separator: int
+    count: int  # how many windows the example has
+
+    def __len__(self) -> int:
+        return len(self.prefix) + len(self.context) + 1
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class SpanLogits:
+    """A model's scores for each position of a window. Position 0 is "no answer"."""
+
+    window: Window
+    start: Floats
+    end: Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """`context[start:end] == text`. An abstention has no text and no offsets."""
+
+    text: str
+    start: int | None
+    end: int | None
+    confidence: float
+    source: str | None = None
+
+
+class Scores(Mapping[str, float]):
+    """Percentages and counts, under the keys of the official SQuAD 2.0 scorer."""
+
+    def __init__(self, values: Mapping[str, float]) -> None:
+        self._values = dict(values)
+
+    @property
+    def exact(self) -> float:
+        return self["exact"]
+
+    @property
+    def f1(self) -> float:
+        return self["f1"]
+
+    def __getitem__(self, key: str) -> float:
+        return self._values[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return f"Scores({self._values})"

@@ -1,0 +1,1 @@
+"""Tokens with offsets, and windows. No TensorFlow."""

@@ -1,0 +1,1 @@
+"""Fine-tuning. The batches and the loss import without TensorFlow."""

@@ -1,0 +1,103 @@
+"""Labelled windows, in batches of like length."""
+
+import logging
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from albert_qa.answers.metrics import labelled
+from albert_qa.config import ReadingConfig
+from albert_qa.errors import InputError, list_some
+from albert_qa.records import Example, Ints, Window
+from albert_qa.text.tokenizer import Tokenizer
+from albert_qa.text.windows import NO_ANSWER, cut_windows, gold_positions, pack
+
+log = logging.getLogger(__name__)
+
+_BATCHES_SORTED_TOGETHER = 64
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class LabelledWindow:
+    """A window, and its answer's first and last position. (0, 0) is no answer."""
+
+    window: Window
+    start: int
+    end: int
+
+    def __len__(self) -> int:
+        return len(self.window)
+
+
+def label_windows(
+    examples: Iterable[Example], tokenizer: Tokenizer, reading: ReadingConfig
+) -> list[LabelledWindow]:
+    """Leaves out, by name, each question whose label no window can show."""
+    examples = labelled(examples)
+    kept: list[LabelledWindow] = []
+    used = set()
+    windows = cut_windows(examples, tokenizer, reading)
+    for key, group in groupby(windows, key=lambda window: id(window.example)):
+        own = list(group)
+        positions = gold_positions(own)
+        if not own[0].example.answers or set(positions) != {NO_ANSWER}:
+            kept += [LabelledWindow(w, *p) for w, p in zip(own, positions, strict=True)]
+            used.add(key)
+    left_out: dict[str, list[str]] = {}
+    for example in examples:
+        if id(example) not in used:
+            left_out.setdefault(_why_left_out(example), []).append(example.id)
+    reports = [
+        f"{why}: questions {list_some(ids, 20)}" for why, ids in left_out.items()
+    ]
+    if not kept:
+        raise InputError(f"nothing to train on, as {'; '.join(reports)}")
+    for report in reports:
+        log.warning("Left out, as %s", report)
+    return kept
+
+
+def _why_left_out(example: Example) -> str:
+    if not example.answers:
+        return "the context is blank"
+    if all(label.start is None for label in example.answers):
+        return "the answer is not in the context"
+    return "no window holds the whole answer (raise --max-length or lower --stride)"
+
+
+def usual_answer_length(windows: Iterable[LabelledWindow]) -> int:
+    """The length in tokens that 99% of the answers keep to."""
+    lengths = [w.end - w.start + 1 for w in windows if w.start] or [1]
+    return int(np.quantile(lengths, 0.99, method="higher"))
+
+
+def batches_per_epoch(windows: Sequence[LabelledWindow], batch_size: int) -> int:
+    return math.ceil(len(windows) / batch_size)
+
+
+def shuffled_batches(
+    windows: Sequence[LabelledWindow], batch_size: int, seed: int | Sequence[int]
+) -> list[list[LabelledWindow]]:
+    """One epoch. Each batch is sorted by length, and needs little padding."""
+    rng = np.random.default_rng(seed)
+    shuffled = [windows[index] for index in rng.permutation(len(windows))]
+    batches = []
+    pool_size = batch_size * _BATCHES_SORTED_TOGETHER
+    for first in range(0, len(shuffled), pool_size):
+        pool = sorted(shuffled[first : first + pool_size], key=len)
+        batches += [pool[i : i + batch_size] for i in range(0, len(pool), batch_size)]
+    return [batches[index] for index in rng.permutation(len(batches))]
+
+
+def pack_labelled(
+    batch: Sequence[LabelledWindow],
+) -> tuple[dict[str, Ints], dict[str, Ints]]:
+    """The model's inputs, and the gold position for each of its outputs."""
+    targets = {
+        "start_logits": np.array([item.start for item in batch], np.int32),
+        "end_logits": np.array([item.end for item in batch], np.int32),
+    }
+    return pack([item.window for item in batch]), targets

@@ -1,0 +1,143 @@
+"""The training loop: schedule, dev scoring, keep-best, saving and resuming."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+
+import tensorflow as tf
+
+from albert_qa.answers.metrics import evaluate
+from albert_qa.config import TrainingConfig
+from albert_qa.progress import progress
+from albert_qa.reader import Reader
+from albert_qa.records import Example
+from albert_qa.training.batches import (
+    LabelledWindow,
+    batches_per_epoch,
+    shuffled_batches,
+)
+from albert_qa.training.interrupts import termination_as_interrupt, uninterrupted
+from albert_qa.training.monitor import LossMonitor
+from albert_qa.training.state import RunFolder
+from albert_qa.training.step import TrainStep
+from albert_qa.weights import folder
+
+log = logging.getLogger(__name__)
+
+# What `tf.summary.scalar` attaches; calling that would need TensorBoard installed.
+_SCALAR = tf.compat.v1.SummaryMetadata(plugin_data={"plugin_name": "scalars"})
+
+
+def rate_share(step: int, warmup_steps: int, total_steps: int) -> float:
+    """The share of the peak rate for a step counted from 1: linear up, then down."""
+    if step <= warmup_steps:
+        return step / warmup_steps
+    return (total_steps + 1 - step) / (total_steps + 1 - warmup_steps)
+
+
+class Loop:
+    """Trains the reader's model in place, and writes it to the run's folder."""
+
+    def __init__(
+        self,
+        reader: Reader,
+        train_step: TrainStep,
+        run: RunFolder,
+        config: TrainingConfig,
+        windows: Sequence[LabelledWindow],
+        dev: Sequence[Example],
+    ) -> None:
+        self._reader, self._train_step, self._run = reader, train_step, run
+        self._config, self._windows, self._dev = config, windows, dev
+        self._epoch_steps = batches_per_epoch(windows, config.batch_size)
+        self._total_steps = self._epoch_steps * config.epochs
+        self._position = run.begin(train_step.variables)
+        train_step.resume_at(self._position.step)
+        self._board = tf.summary.create_file_writer(str(run.path / "logs"))
+
+    def run(self, save_every: float) -> None:
+        """`save_every` is in seconds."""
+        if self._position.step:
+            log.info("Resuming after step %d", self._position.step)
+        try:
+            with termination_as_interrupt(), self._board.as_default():
+                self._train(save_every)
+        except KeyboardInterrupt:
+            self._save()
+            log.warning(
+                "Stopped after step %d. The same command resumes", self._position.step
+            )
+            raise
+        finally:
+            self._board.close()
+        if not self._dev:
+            folder.write(self._reader.checkpoint(), self._run.path)
+        self._run.finish()
+
+    def _train(self, save_every: float) -> None:
+        position, config, total = self._position, self._config, self._total_steps
+        peak_rate = config.peak_rate(self._reader.model.get_layer("encoder").config)
+        warmup_steps = round(config.warmup * total)
+        monitor = LossMonitor(warmup_steps)
+        last_save = time.monotonic()
+        self._score_if_due()
+        with progress("Training", total, position.step) as advance:
+            for batch in self._remaining_batches():
+                step = position.step + 1
+                rate = peak_rate * rate_share(step, warmup_steps, total)
+                with uninterrupted():
+                    loss = self._train_step(batch, rate, (config.seed, step))
+                    monitor.record(step, loss, batch)
+                    position.step = step
+                _log_scalars(step, loss=loss, learning_rate=rate)
+                advance(f"loss {monitor.recent_loss:.3f}")
+                if time.monotonic() - last_save >= save_every:
+                    self._save()
+                    last_save = time.monotonic()
+                self._score_if_due()
+
+    def _remaining_batches(self) -> Iterator[list[LabelledWindow]]:
+        config = self._config
+        first_epoch, done = divmod(self._position.step, self._epoch_steps)
+        for epoch in range(first_epoch, config.epochs):
+            seed = (config.seed, epoch)
+            yield from shuffled_batches(self._windows, config.batch_size, seed)[done:]
+            done = 0
+
+    def _score_if_due(self) -> None:
+        position, step = self._position, self._position.step
+        interval = self._config.eval_every or self._epoch_steps
+        due = step % interval == 0 or step == self._total_steps
+        if not (self._dev and due and step > position.scored_step):
+            return
+        scores = evaluate(
+            self._dev, self._reader.predict(self._dev, show_progress=True)
+        )
+        _log_scalars(
+            step, **{f"dev/{k}": v for k, v in scores.items() if "total" not in k}
+        )
+        # Abstaining on everything scores well overall, so the two kinds are shown.
+        kinds = {"answerable": "HasAns_f1", "unanswerable": "NoAns_f1"}
+        split = ", ".join(
+            f"{n} {scores[k]:.2f}" for n, k in kinds.items() if k in scores
+        )
+        best = scores.f1 >= position.best_f1
+        log.info(
+            "Step %d: dev EM %.2f, F1 %.2f (%s)%s",
+            *(step, scores.exact, scores.f1, split, ", the best so far" * best),
+        )
+        with uninterrupted():
+            if best:
+                folder.write(self._reader.checkpoint(), self._run.path)
+                position.best_f1 = scores.f1
+            position.scored_step = step
+
+    def _save(self) -> None:
+        with uninterrupted():
+            self._run.save(self._train_step.variables, self._position)
+            self._board.flush()
+
+
+def _log_scalars(step: int, **values: float) -> None:
+    for name, value in values.items():
+        tf.summary.write(name, tf.constant(value, tf.float32), step, _SCALAR)

@@ -1,0 +1,109 @@
+"""What a run keeps in its folder, so that the same command resumes it."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from albert_qa.errors import InputError, located
+from albert_qa.files import read_json_object, require_unused_folder, write_json
+from albert_qa.models.variables import assign_arrays
+from albert_qa.records import Example
+from albert_qa.weights import folder, hdf5
+from albert_qa.weights.checkpoint import Arrays
+
+RECORD_FILE = "training.json"
+STATE_FILE = "training-state.h5"
+
+
+@dataclass(slots=True)
+class Position:
+    """How far a run has come."""
+
+    step: int = 0
+    scored_step: int = 0
+    best_f1: float = -math.inf
+
+
+def examples_digest(examples: Iterable[Example]) -> str:
+    digest = hashlib.sha256()
+    for e in examples:
+        labels = e.answers and [(label.text, label.start) for label in e.answers]
+        digest.update(json.dumps([e.id, e.question, e.context, labels]).encode())
+    return digest.hexdigest()
+
+
+def arrays_digest(arrays: Arrays) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(arrays[name].tobytes())
+    return digest.hexdigest()
+
+
+class RunFolder:
+    """The output folder of the run that `settings` describe, and of no other."""
+
+    def __init__(self, path: Path, settings: dict[str, Any]) -> None:
+        self.path = path
+        self._settings = settings
+        self._state = path / STATE_FILE
+        self.finished = False
+        if not (path / RECORD_FILE).exists():
+            require_unused_folder(path)
+        elif self._state.exists() or (path / folder.WEIGHTS_FILE).exists():
+            record = read_json_object(path / RECORD_FILE)
+            with located(path):
+                self._require_same_run(record)
+            self.finished = record["finished"]
+
+    def _require_same_run(self, record: dict[str, Any]) -> None:
+        folder.require_known_version(record.get("format_version"))
+        changed = [k for k, v in record["settings"].items() if self._settings[k] != v]
+        if changed:
+            raise InputError(
+                f"holds a run that differs in {', '.join(changed)}; repeat its command "
+                "to resume it, or choose another --out"
+            )
+
+    def begin(self, variables: dict[str, keras.Variable]) -> Position:
+        """Claims the folder, and restores the variables if it has a saved state."""
+        self._write_record()
+        for leftover in self.path.glob(".*.part"):  # from a run killed while saving
+            leftover.unlink()
+        if not self._state.exists():
+            return Position()
+        with located(self.path):
+            arrays, saved = hdf5.read_arrays(self._state)
+            assign_arrays(variables, arrays)
+        return Position(
+            int(saved["step"]), int(saved["scored_step"]), float(saved["best_f1"])
+        )
+
+    def save(self, variables: dict[str, keras.Variable], position: Position) -> None:
+        hdf5.write_arrays(
+            self._state,
+            {name: variable.numpy() for name, variable in variables.items()},
+            step=position.step,
+            scored_step=position.scored_step,
+            best_f1=position.best_f1,
+        )
+
+    def finish(self) -> None:
+        self.finished = True
+        self._write_record()
+        self._state.unlink(missing_ok=True)
+
+    def _write_record(self) -> None:
+        write_json(
+            self.path / RECORD_FILE,
+            {
+                "format_version": folder.FORMAT_VERSION,
+                "finished": self.finished,
+                "settings": self._settings,
+            },
+        )

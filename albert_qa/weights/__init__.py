@@ -1,0 +1,1 @@
+"""One file for each checkpoint format, to and from named arrays."""

@@ -1,0 +1,89 @@
+"""The HDF5 files that a bert4keras model's `save_weights` and `save` write."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from albert_qa.errors import InputError, list_some
+from albert_qa.weights import google, names
+from albert_qa.weights.checkpoint import Checkpoint, checked_array, require_same_names
+from albert_qa.weights.hdf5 import open_hdf5
+
+log = logging.getLogger(__name__)
+
+# Each layer holds, in order, those of our weights whose names have these parts.
+_LAYERS = {
+    "Embedding-Token": ("embeddings/word",),
+    "Embedding-Segment": ("embeddings/token_type",),
+    "Embedding-Position": ("embeddings/position",),
+    "Embedding-Norm": ("embeddings/norm/",),
+    "Embedding-Mapping": ("/mapping/",),
+    "Transformer-MultiHeadSelfAttention": ("/attention/",),
+    "Transformer-MultiHeadSelfAttention-Norm": ("/attention_norm/",),
+    "Transformer-FeedForward": ("/expand/", "/project/"),
+    "Transformer-FeedForward-Norm": ("/output_norm/",),
+}
+_PRETRAINING_HEADS = ("MLM-", "NSP-")
+
+
+def read(path: Path, values: Mapping[str, Any]) -> Checkpoint:
+    config = google.parse_config(values)
+    stored = _read_layers(path)
+    table = names.encoder_weights(config)
+    expected = {
+        layer: weights
+        for layer, parts in _LAYERS.items()
+        if (weights := [w for w in table if any(part in w.ours for part in parts)])
+    }
+    if "Pooler-Dense" in stored:
+        expected["Pooler-Dense"] = names.pooler_weights(config)
+
+    # Users name their own layers. One dense layer with two outputs is a span head.
+    own = [
+        n for n in stored if not n.startswith(("Embedding-", "Transformer-", "Pooler-"))
+    ]
+    head = names.head_weights(config)
+    if [[a.shape for a in stored[n]] for n in own] == [[w.shape for w in head]]:
+        expected[own[0]] = head
+    elif own:
+        log.warning(
+            "%s: only the encoder was loaded, not the layers %s", path, list_some(own)
+        )
+        stored = {name: arrays for name, arrays in stored.items() if name not in own}
+
+    require_same_names(stored, expected)
+    arrays = {}
+    for layer, weights in expected.items():
+        if len(stored[layer]) != len(weights):
+            raise InputError(
+                f"layer {layer} has {len(stored[layer])} weights, "
+                f"but the config needs {len(weights)}"
+            )
+        for weight, array in zip(weights, stored[layer], strict=True):
+            arrays[weight.ours] = checked_array(layer, array, weight.shape)
+    return Checkpoint(config, arrays, names.head_in(arrays))
+
+
+def _read_layers(path: Path) -> dict[str, list[Any]]:
+    with open_hdf5(path) as file:
+        root = file.get("model_weights", file)
+        if "layer_names" not in root.attrs:
+            raise InputError(
+                "its layers have no names; in bert4keras, save it again as "
+                "'model.h5' (a name that ends in '.weights.h5' selects another layout)"
+            )
+        layers = {
+            layer: [
+                root[layer][name][()] for name in _texts(root[layer], "weight_names")
+            ]
+            for layer in _texts(root, "layer_names")
+            if not layer.startswith(_PRETRAINING_HEADS)
+        }
+    return {layer: arrays for layer, arrays in layers.items() if arrays}
+
+
+def _texts(group: h5py.Group, attribute: str) -> list[str]:
+    return [v.decode() if isinstance(v, bytes) else v for v in group.attrs[attribute]]

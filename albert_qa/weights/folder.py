@@ -1,0 +1,64 @@
+"""Our model folder: config.json, model.weights.h5 and the tokenizer's files."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from albert_qa.config import ReadingConfig
+from albert_qa.errors import InputError
+from albert_qa.files import write_json
+from albert_qa.weights import hdf5
+from albert_qa.weights.checkpoint import Arrays, Checkpoint, parse_encoder_config
+
+FORMAT_VERSION = 1
+CONFIG_FILE = "config.json"
+WEIGHTS_FILE = "model.weights.h5"
+
+
+def require_known_version(version: object) -> None:
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"written in format {version}, but this albert_qa reads format "
+            f"{FORMAT_VERSION}; upgrade albert_qa"
+        )
+
+
+def described(values: Mapping[str, Any], arrays: Arrays) -> Checkpoint:
+    """The arrays with what our config.json says of them."""
+    try:
+        encoder = parse_encoder_config(values["encoder"])
+        reading = ReadingConfig(**values["reading"])
+        return Checkpoint(encoder, arrays, values["head"], reading=reading)
+    except (KeyError, TypeError) as error:
+        raise InputError(
+            f"{CONFIG_FILE} has a missing or wrong entry: {error}"
+        ) from error
+
+
+def write_description(checkpoint: Checkpoint, folder: Path) -> None:
+    checkpoint.require_tokenizer().save(folder)
+    write_json(
+        folder / CONFIG_FILE,
+        {
+            "format_version": FORMAT_VERSION,
+            "head": checkpoint.head,
+            "encoder": asdict(checkpoint.encoder),
+            "reading": asdict(checkpoint.reading_with()),
+        },
+    )
+
+
+def read(folder: Path, values: Mapping[str, Any]) -> Checkpoint:
+    stored, _ = hdf5.read_arrays(folder / WEIGHTS_FILE)
+    return described(values, {n: np.asarray(a, np.float32) for n, a in stored.items()})
+
+
+def write(checkpoint: Checkpoint, folder: Path, *, float16: bool = False) -> None:
+    """Writes the config last, so that a folder that has one is whole."""
+    kind = np.float16 if float16 else np.float32
+    arrays = {name: np.asarray(a, kind) for name, a in checkpoint.arrays.items()}
+    hdf5.write_arrays(folder / WEIGHTS_FILE, arrays)
+    write_description(checkpoint, folder)

@@ -1,0 +1,147 @@
+"""The one table of weight names, for import and export."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from albert_qa.config import EncoderConfig
+from albert_qa.weights.checkpoint import Arrays, checked_array, require_same_names
+
+Format = Literal["google", "huggingface"]
+
+HEAD_KERNEL = "head/span/kernel"
+WORD_EMBEDDINGS = "encoder/embeddings/word"
+
+
+@dataclass(frozen=True, slots=True)
+class Weight:
+    ours: str
+    google: str
+    huggingface: str
+    shape: tuple[int, ...]
+
+    def is_transposed_in(self, format: Format) -> bool:
+        if format == "google":
+            return self.ours == HEAD_KERNEL
+        return self.ours.endswith("/kernel")
+
+
+def _dense(ours: str, google: str, hf: str, rows: int, columns: int) -> list[Weight]:
+    return [
+        Weight(f"{ours}/kernel", f"{google}/kernel", f"{hf}.weight", (rows, columns)),
+        Weight(f"{ours}/bias", f"{google}/bias", f"{hf}.bias", (columns,)),
+    ]
+
+
+def _norm(ours: str, google: str, hf: str, width: int) -> list[Weight]:
+    return [
+        Weight(f"{ours}/beta", f"{google}/beta", f"{hf}.bias", (width,)),
+        Weight(f"{ours}/gamma", f"{google}/gamma", f"{hf}.weight", (width,)),
+    ]
+
+
+def _embeddings(config: EncoderConfig) -> Iterator[Weight]:
+    ours, google, hf = "encoder/embeddings", "bert/embeddings", "albert.embeddings"
+    width = config.embedding_size
+    for table, rows in (
+        ("word", config.vocab_size),
+        ("token_type", config.type_vocab_size),
+        ("position", config.max_position_embeddings),
+    ):
+        theirs = f"{table}_embeddings"
+        yield Weight(
+            f"{ours}/{table}",
+            f"{google}/{theirs}",
+            f"{hf}.{theirs}.weight",
+            (rows, width),
+        )
+    yield from _norm(f"{ours}/norm", f"{google}/LayerNorm", f"{hf}.LayerNorm", width)
+    if config.embedding_mapping:
+        yield from _dense(
+            "encoder/mapping",
+            "bert/encoder/embedding_hidden_mapping_in",
+            "albert.encoder.embedding_hidden_mapping_in",
+            width,
+            config.hidden_size,
+        )
+
+
+def _block(config: EncoderConfig, index: int) -> Iterator[Weight]:
+    group, inner = divmod(index, config.inner_group_num)
+    prefixes = (
+        f"encoder/block_{index}/",
+        f"bert/encoder/transformer/group_{group}/inner_group_{inner}/",
+        f"albert.encoder.albert_layer_groups.{group}.albert_layers.{inner}.",
+    )
+    narrow, wide = config.hidden_size, config.intermediate_size
+
+    def named(ours: str, google: str, hf: str) -> tuple[str, str, str]:
+        return prefixes[0] + ours, prefixes[1] + google, prefixes[2] + hf
+
+    for role in ("query", "key", "value"):
+        names = f"attention/{role}", f"attention_1/self/{role}", f"attention.{role}"
+        yield from _dense(*named(*names), narrow, narrow)
+    names = "attention/output", "attention_1/output/dense", "attention.dense"
+    yield from _dense(*named(*names), narrow, narrow)
+    names = "attention_norm", "LayerNorm", "attention.LayerNorm"
+    yield from _norm(*named(*names), narrow)
+    names = "expand", "ffn_1/intermediate/dense", "ffn"
+    yield from _dense(*named(*names), narrow, wide)
+    names = "project", "ffn_1/intermediate/output/dense", "ffn_output"
+    yield from _dense(*named(*names), wide, narrow)
+    names = "output_norm", "LayerNorm_1", "full_layer_layer_norm"
+    yield from _norm(*named(*names), narrow)
+
+
+def encoder_weights(config: EncoderConfig) -> list[Weight]:
+    """In the order of bert4keras's layers and of the weights inside them."""
+    blocks = (_block(config, index) for index in range(config.num_blocks))
+    return [*_embeddings(config), *(weight for block in blocks for weight in block)]
+
+
+def pooler_weights(config: EncoderConfig) -> list[Weight]:
+    width = config.hidden_size
+    return _dense("pooler", "bert/pooler/dense", "albert.pooler", width, width)
+
+
+def head_weights(config: EncoderConfig) -> list[Weight]:
+    shape = (config.hidden_size, 2)
+    return [
+        Weight(HEAD_KERNEL, "cls/squad/output_weights", "qa_outputs.weight", shape),
+        Weight("head/span/bias", "cls/squad/output_bias", "qa_outputs.bias", (2,)),
+    ]
+
+
+def from_format(
+    theirs: Mapping[str, Any], config: EncoderConfig, format: Format
+) -> Arrays:
+    """Renames a file's arrays. The pooler and the head are optional, the rest not."""
+    weights = encoder_weights(config)
+    for optional in (pooler_weights(config), head_weights(config)):
+        if any(getattr(weight, format) in theirs for weight in optional):
+            weights += optional
+    require_same_names(theirs, [getattr(weight, format) for weight in weights])
+    arrays = {}
+    for weight in weights:
+        name, flipped = getattr(weight, format), weight.is_transposed_in(format)
+        shape = weight.shape[::-1] if flipped else weight.shape
+        array = checked_array(name, theirs[name], shape)
+        arrays[weight.ours] = array.T if flipped else array
+    return arrays
+
+
+def to_format(ours: Arrays, config: EncoderConfig, format: Format) -> Arrays:
+    """A reader's arrays as the format names and shapes them."""
+    return {
+        getattr(w, format): np.ascontiguousarray(
+            ours[w.ours].T if w.is_transposed_in(format) else ours[w.ours]
+        )
+        for w in (*encoder_weights(config), *head_weights(config))
+    }
+
+
+def head_in(arrays: Arrays) -> str | None:
+    """Other formats know one head."""
+    return "linear" if HEAD_KERNEL in arrays else None

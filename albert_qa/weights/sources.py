@@ -1,0 +1,126 @@
+"""Finds out what a MODEL is, by its content, and reads it."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from albert_qa.config import EncoderConfig
+from albert_qa.errors import InputError, list_some, located
+from albert_qa.files import PathLike, read_json_object
+from albert_qa.text.tokenizer import Tokenizer
+from albert_qa.weights import bert4keras, folder, google, hub, huggingface, savedmodel
+from albert_qa.weights.checkpoint import Checkpoint, parse_encoder_config
+
+SHIPPED = "shipped"
+_SHIPPED_FOLDER = "checkpoints/albert-base-squad2"
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+_CHECKPOINT_PART = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
+_WEIGHT_FILE = re.compile(r"\.(h5|hdf5|weights|safetensors|json|ckpt[\w-]*)$")
+_OUR_FILES = (folder.CONFIG_FILE, savedmodel.GRAPH_FILE, huggingface.WEIGHTS_FILE)
+
+_Read = Callable[[Path, Mapping[str, Any]], Checkpoint]
+
+
+def load_checkpoint(
+    source: PathLike,
+    config_path: PathLike | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Checkpoint:
+    """Reads any MODEL. `overrides` replace entries of its config."""
+    with located(source):
+        path = locate(source)
+        home = path if path.is_dir() else path.parent
+        config_file = Path(config_path) if config_path else _config_in(home)
+    values = read_json_object(config_file)
+    with located(source):
+        read, target = _format_of(path, values)
+        if "format_version" in values:
+            encoder = {**values.get("encoder", {}), **(overrides or {})}
+            values = values | {"encoder": encoder}
+        else:
+            values = {**values, **(overrides or {})}
+        tokenizer = Tokenizer.find(home) or Tokenizer.find(config_file.parent)
+        return replace(read(target, values), tokenizer=tokenizer)
+
+
+def load_config(path: PathLike, overrides: Mapping[str, Any]) -> EncoderConfig:
+    """Reads the config of any format, without weights."""
+    values = read_json_object(path)
+    parse = huggingface.parse_config if "model_type" in values else google.parse_config
+    with located(path):
+        if "format_version" in values:
+            return parse_encoder_config({**values.get("encoder", {}), **overrides})
+        return parse({**values, **overrides})
+
+
+def locate(source: PathLike) -> Path:
+    """The file, checkpoint prefix or folder on this machine."""
+    if source == SHIPPED:
+        package = Path(__file__).parents[1]
+        in_wheel = package / _SHIPPED_FOLDER
+        return in_wheel if in_wheel.exists() else package.parent / _SHIPPED_FOLDER
+    path = Path(source).expanduser()
+    prefix = Path(_CHECKPOINT_PART.sub("", str(path)))
+    if _is_prefix(prefix):
+        return prefix
+    if path.exists():
+        return path.parent if path.name in _OUR_FILES else path
+    # What looks like a mistyped path must not be sent to the Hub as a name.
+    if (
+        isinstance(source, str)
+        and _HUB_NAME.fullmatch(source)
+        and not _WEIGHT_FILE.search(source)
+        and not Path(path.parts[0]).exists()
+    ):
+        return hub.download(source)
+    raise InputError("no such file or folder")
+
+
+def _is_prefix(path: Path) -> bool:
+    return Path(f"{path}.index").exists()
+
+
+def _config_in(home: Path) -> Path:
+    if (home / folder.CONFIG_FILE).exists():
+        return home / folder.CONFIG_FILE
+    found = sorted(home.glob("*bert_config*.json"))
+    if not found:
+        raise InputError("not a model: found no config.json or albert_config.json")
+    return _only(found, "configs")
+
+
+def _format_of(path: Path, values: Mapping[str, Any]) -> tuple[_Read, Path]:
+    if "format_version" in values:
+        folder.require_known_version(values["format_version"])
+        home = path if path.is_dir() else path.parent
+        exported = (home / savedmodel.GRAPH_FILE).exists()
+        return savedmodel.read if exported else folder.read, home
+    if path.is_dir():
+        if huggingface.has_weights(path):
+            return huggingface.read, path
+        if "model_type" in values:
+            raise InputError(
+                f"found no {huggingface.WEIGHTS_FILE}; pytorch_model.bin is a pickle "
+                "and is never read, so save the model again with Transformers"
+            )
+        found = [index.with_suffix("") for index in path.glob("*.index")]
+        found += [
+            file
+            for file in path.iterdir()
+            if file.suffix in (".h5", ".hdf5") or h5py.is_hdf5(file)
+        ]
+        if not found:
+            raise InputError("found a config but no weights")
+        path = _only(sorted(found), "sets of weights")
+    return google.read if _is_prefix(path) else bert4keras.read, path
+
+
+def _only(paths: list[Path], kind: str) -> Path:
+    if len(paths) > 1:
+        listed = list_some([path.name for path in paths])
+        raise InputError(f"found several {kind} ({listed}); name or keep just one")
+    return paths[0]
