@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from albert_qa.answers.metrics import evaluate
+from albert_qa.config import ReadingConfig
 from albert_qa.datasets import read_examples
 from albert_qa.errors import InputError, TrainingError
 from albert_qa.records import Answer, Example, Label, Scores
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from albert_qa.models.build import build_model
     from albert_qa.reader import Reader
     from albert_qa.training.run import train
+    from albert_qa.weights.sources import load_tokenizer
 
 __all__ = [
     "Answer",
@@ -19,10 +21,12 @@ __all__ = [
     "InputError",
     "Label",
     "Reader",
+    "ReadingConfig",
     "Scores",
     "TrainingError",
     "build_model",
     "evaluate",
+    "load_tokenizer",
     "read_examples",
     "train",
 ]
@@ -31,6 +35,7 @@ __all__ = [
 _LAZY = {
     "Reader": "albert_qa.reader",
     "build_model": "albert_qa.models.build",
+    "load_tokenizer": "albert_qa.weights.sources",
     "train": "albert_qa.training.run",
 }
 

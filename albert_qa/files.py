@@ -37,7 +37,15 @@ def _read_bytes(path: PathLike) -> bytes:
 def read_text(path: PathLike) -> str:
     """The text of a file, gzipped or not, with its line ends as they are."""
     data = _read_bytes(path)
-    return data.decode(json.detect_encoding(data))
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        # Bytes do not say which older code page they are in, and a guess can misread.
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{path}: line {line}: not UTF-8 or UTF-16 text, or cut short; "
+            "save the file as UTF-8"
+        ) from error
 
 
 def read_json(path: PathLike) -> Any:
@@ -111,16 +119,12 @@ def atomic_folder(path: PathLike) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def require_apart(
-    outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]
-) -> None:
-    """Refuses an output that is an input, a model's own file or another output."""
-    taken = [Path(path) for path in inputs if path]
-    for output in (Path(path) for path in outputs if path):
-        for other in taken:
-            inside = other.is_dir() and output.name in _MODEL_FILES
-            if _is_same(output, other / output.name if inside else other):
-                raise InputError(f"{output}: this command already reads or writes it")
+def require_apart(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuses an output that is also an input or another output."""
+    taken = list(inputs)
+    for output in outputs:
+        if any(_is_same(output, other) for other in taken):
+            raise InputError(f"{output}: this command already reads or writes it")
         taken.append(output)
 
 

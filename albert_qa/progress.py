@@ -2,8 +2,6 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from datetime import timedelta
 
 from rich import progress as bars
@@ -15,33 +13,34 @@ console = Console(stderr=True)
 _SECONDS_BETWEEN_LINES = 60
 
 
-@contextmanager
-def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[[str], None]]:
-    """Yields a function to call, with a short note, after each unit of work."""
-    bar = bars.Progress(
-        bars.TextColumn(title),
-        bars.BarColumn(),
-        bars.MofNCompleteColumn(),
-        bars.TimeRemainingColumn(),
-        bars.TextColumn("left  {task.fields[note]}", markup=False),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        refresh_per_second=2,
-        speed_estimate_period=600,  # batches differ widely in length
-        disable=not console.is_terminal,
-    )
-    task = bar.add_task(title, total=total, completed=done, note="")
-    last_line = time.monotonic()
+class Progress(bars.Progress):
+    """A context in which to call `add` after each piece of work."""
 
-    def advance(note: str) -> None:
-        nonlocal last_line
-        bar.update(task, advance=1, note=note)
-        if bar.disable and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
-            last_line = time.monotonic()
-            state = bar.tasks[0]
-            left = timedelta(seconds=round(state.time_remaining or 0))
-            log.info("%s %d/%d, %s left  %s", title, state.completed, total, left, note)
+    def __init__(
+        self, title: str, total: int, *, done: int = 0, shown: bool = True
+    ) -> None:
+        super().__init__(
+            bars.TextColumn(title),
+            bars.BarColumn(),
+            bars.MofNCompleteColumn(),
+            bars.TimeRemainingColumn(),
+            bars.TextColumn("left  {task.fields[note]}"),
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=2,
+            speed_estimate_period=600,  # batches differ widely in length
+            disable=not (shown and console.is_terminal),
+        )
+        self._job = self.add_task(title, total=total, completed=done, note="")
+        self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
+        self._in_lines = shown and not console.is_terminal
 
-    with bar:
-        yield advance
+    def add(self, amount: float = 1, note: str = "") -> None:
+        self.update(self._job, advance=amount, note=note)
+        if self._in_lines and time.monotonic() > self._next_line:
+            self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
+            job = self.tasks[0]
+            left = timedelta(seconds=round(job.time_remaining or 0))
+            done = f"{int(job.completed)}/{job.total}"
+            log.info("%s %s, %s left  %s", job.description, done, left, note)

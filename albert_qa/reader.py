@@ -1,13 +1,13 @@
 """A trained model with its tokenizer and settings: examples in, answers out."""
 
+import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import keras
 
 from albert_qa import export as exporters
-from albert_qa.answers.decoding import SpanPool
+from albert_qa.answers.decoding import SpanPool, decode_stream
 from albert_qa.config import ReadingConfig
 from albert_qa.engines.graph import GraphEngine
 from albert_qa.engines.stream import stream_logits
@@ -15,13 +15,15 @@ from albert_qa.errors import InputError, list_some, located
 from albert_qa.files import PathLike, atomic_folder
 from albert_qa.models.build import assemble
 from albert_qa.models.variables import get_arrays
-from albert_qa.progress import progress
-from albert_qa.records import Answer, Example, SpanLogits
+from albert_qa.progress import Progress
+from albert_qa.records import Answer, Example, SpanLogits, is_blank, require_question
 from albert_qa.text.tokenizer import Tokenizer
 from albert_qa.text.windows import cut_windows
 from albert_qa.weights import folder
 from albert_qa.weights.checkpoint import Checkpoint
 from albert_qa.weights.sources import SHIPPED, load_checkpoint
+
+log = logging.getLogger(__name__)
 
 
 class Reader:
@@ -39,6 +41,8 @@ class Reader:
     ) -> None:
         if "head" not in (layer.name for layer in model.layers):
             raise InputError('the model has no head; build it with head="linear"')
+        if model.get_layer("head").is_untrained():
+            raise InputError("the model's answer head is untrained; train it first")
         encoder = model.get_layer("encoder").config
         described = Checkpoint(encoder, {}, tokenizer=tokenizer, reading=reading)
         self.model = model
@@ -73,17 +77,24 @@ class Reader:
 
     def answer(self, question: str, context: str) -> Answer:
         """The best answer in the context, or an abstention."""
+        require_question(question)
         return self.predict([Example("", question, context)])[""]
 
     def search(
-        self, question: str, documents: Mapping[str, str], top_k: int = 1
+        self,
+        question: str,
+        documents: Mapping[str, str],
+        top_k: int = 1,
+        *,
+        show_progress: bool = False,
     ) -> list[Answer]:
         """The best distinct answers in texts by name. Empty if the reader abstains."""
+        require_question(question)
         if top_k < 1:
             raise InputError(f"--top-k must be at least 1, got {top_k}")
-        examples = (Example(name, question, text) for name, text in documents.items())
+        examples = [Example(name, question, text) for name, text in documents.items()]
         pool = SpanPool(self.reading, top_k)
-        for logits in self.logits(examples):
+        for logits in self.logits(examples, show_progress=show_progress):
             pool.add(logits)
         return [
             Answer(s.text, s.start, s.end, pool.confidence(s.score), s.source)
@@ -98,32 +109,22 @@ class Reader:
         ids = Counter(example.id for example in examples)
         if repeated := [key for key, count in ids.items() if count > 1]:
             raise InputError(f"several questions have the id {list_some(repeated)}")
+        if blank := [e.id for e in examples if is_blank(e.question)]:
+            log.warning("Not answered, being blank: questions %s", list_some(blank))
         answers = dict.fromkeys(ids, SpanPool(self.reading).best())
-        bar = progress("Answering", len(examples))
-        with bar if show_progress else nullcontext(str) as advance:
-            for key, answer in self._answer_all(examples):
-                answers[key] = answer
-                advance("")
+        stream = self.logits(examples, show_progress=show_progress)
+        answers.update(decode_stream(stream, self.reading))
         return answers
 
-    def logits(self, examples: Iterable[Example]) -> Iterator[SpanLogits]:
+    def logits(
+        self, examples: Sequence[Example], *, show_progress: bool = False
+    ) -> Iterator[SpanLogits]:
         """The scores of every window of the examples, in no fixed order."""
         windows = cut_windows(examples, self.tokenizer, self.reading)
-        return stream_logits(self._engine, windows)
-
-    def _answer_all(self, examples: list[Example]) -> Iterator[tuple[str, Answer]]:
-        """Yields each answer as soon as the last of its windows has been read."""
-        pools: dict[str, SpanPool] = {}
-        unread: dict[str, int] = {}
-        for logits in self.logits(examples):
-            key = logits.window.example.id
-            if key not in pools:
-                pools[key], unread[key] = SpanPool(self.reading), logits.window.count
-            pools[key].add(logits)
-            unread[key] -= 1
-            if not unread[key]:
-                del unread[key]
-                yield key, pools.pop(key).best()
+        with Progress("Reading", len(examples), shown=show_progress) as progress:
+            for logits in stream_logits(self._engine, windows):
+                progress.add(1 / logits.window.count)
+                yield logits
 
     def checkpoint(self) -> Checkpoint:
         """The reader's present weights and settings."""

@@ -36,9 +36,15 @@ class Example:
     context: str
     answers: tuple[Label, ...] | None = None
 
-    def __post_init__(self) -> None:
-        if not self.question.strip():
-            raise InputError("the question is blank")
+
+def is_blank(text: str) -> bool:
+    """Whether the text shows nothing."""
+    return not any(c.isprintable() for c in text if not c.isspace())
+
+
+def require_question(question: str) -> None:
+    if is_blank(question):
+        raise InputError("the question is blank")
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,7 +1,7 @@
 """Turns the logits of a question's windows into answers, or an abstention."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -71,6 +71,23 @@ class SpanPool:
             return Answer(span.text, span.start, span.end, self.confidence(span.score))
         certainty = self.confidence(self._null_score) if self._spans else 1.0
         return Answer("", None, None, certainty)
+
+
+def decode_stream(
+    stream: Iterable[SpanLogits], reading: ReadingConfig
+) -> Iterator[tuple[str, Answer]]:
+    """Yields each example's id and answer once the last of its windows has come."""
+    pools: dict[str, SpanPool] = {}
+    unread: dict[str, int] = {}
+    for logits in stream:
+        key = logits.window.example.id
+        if key not in pools:
+            pools[key], unread[key] = SpanPool(reading), logits.window.count
+        pools[key].add(logits)
+        unread[key] -= 1
+        if not unread[key]:
+            del unread[key]
+            yield key, pools.pop(key).best()
 
 
 def _rank(span: Span) -> tuple[float, str, int]:

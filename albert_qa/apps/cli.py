@@ -1,4 +1,4 @@
-"""`albert-qa`. Commands import TensorFlow only once their input has been read."""
+"""`albert-qa`. TensorFlow is imported only by the commands that run a model."""
 
 import json
 import sys
@@ -19,7 +19,7 @@ from albert_qa.datasets import predictions as prediction_files
 from albert_qa.datasets.documents import read_documents
 from albert_qa.errors import InputError, TrainingError, located
 from albert_qa.files import atomic_file, require_apart, require_unused_folder
-from albert_qa.records import Example
+from albert_qa.records import require_question
 
 if TYPE_CHECKING:
     from albert_qa.reader import Reader
@@ -33,6 +33,7 @@ app = typer.Typer(
 )
 
 _DEFAULTS = TrainingConfig()
+_WORTH_A_BAR = 100_000  # characters
 _MODEL_HELP = "A model folder, an export, a Hugging Face name or a checkpoint."
 
 Data = Annotated[Path, Argument(help="SQuAD 1.1 or 2.0 JSON, gzipped or not.")]
@@ -71,7 +72,7 @@ def ask(
     dtype: Dtype = "auto",
 ) -> None:
     """Answer one question from files or from --context."""
-    Example("", question, "")  # refuses a blank question
+    require_question(question)
     documents = read_documents(files or [])
     if context is not None:
         documents[render.CONTEXT_SOURCE] = context
@@ -84,7 +85,8 @@ def ask(
         stride=stride,
         max_answer_length=max_answer_length,
     )
-    answers = reader.search(question, documents, top_k)
+    is_long = sum(map(len, documents.values())) > _WORTH_A_BAR
+    answers = reader.search(question, documents, top_k, show_progress=is_long)
     if as_json:
         print(json.dumps([asdict(answer) for answer in answers], indent=2))
     else:
@@ -105,8 +107,10 @@ def predict(
     dtype: Dtype = "auto",
 ) -> None:
     """Answer every question of a file."""
+    from albert_qa.weights.sources import SHIPPED, files_of
+
     examples = albert_qa.read_examples(data)
-    require_apart([out, details], [data, model])
+    require_apart(filter(None, (out, details)), [data, *files_of(model or SHIPPED)])
     with ExitStack() as outputs:  # opened first, so that a bad path costs no work
         draft = outputs.enter_context(atomic_file(out))
         details_draft = details and outputs.enter_context(atomic_file(details))

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from albert_qa.errors import InputError, located
-from albert_qa.records import Example, Label
+from albert_qa.errors import InputError, list_some, located
+from albert_qa.records import Example, Label, is_blank
 
-_KINDS = {list: "a list", str: "text"}
+_KINDS: dict[type, str] = {list: "a list", str: "text"}
 
 
 def parse_squad(content: Any) -> list[Example]:
@@ -22,6 +22,8 @@ def parse_squad(content: Any) -> list[Example]:
             examples[key] = Example(key, question, context, _labels(record))
     if not examples:
         raise InputError("the file has no questions")
+    if all(is_blank(example.question) for example in examples.values()):
+        raise InputError(f"question {list_some(list(examples))}: the question is blank")
     return list(examples.values())
 
 

@@ -42,10 +42,14 @@ class Embeddings(keras.layers.Layer):
     def call(
         self, input_ids: Tensor, token_type_ids: Tensor, training: bool = False
     ) -> Tensor:
-        positions = ops.arange(ops.shape(input_ids)[1])
+        def look_up(table: Tensor, ids: Tensor) -> Tensor:
+            # The product makes the gradient dense. TensorFlow's would be sparse, and
+            # Adam squares that before it adds up the rows of a repeated token.
+            return ops.take(table * 1.0 if training else table, ids, axis=0)
+
         x = (
-            ops.take(self.word, input_ids, axis=0)
-            + ops.take(self.token_type, token_type_ids, axis=0)
-            + ops.take(self.position, positions, axis=0)
+            look_up(self.word, input_ids)
+            + look_up(self.token_type, token_type_ids)
+            + look_up(self.position, ops.arange(ops.shape(input_ids)[1]))
         )
         return self.dropout(self.norm(x), training=training)

@@ -93,24 +93,25 @@ def assemble(
     outputs: Tensor = Encoder(checkpoint.encoder, dtype=policy, name="encoder")(
         input_ids, token_type_ids, attention_mask
     )
-    loaded = ["encoder/"]
+    unloaded = {"pooler/", "head/"}
     if with_pool:
         width = checkpoint.encoder.hidden_size
         pooler = keras.layers.Dense(width, "tanh", dtype=policy, name="pooler")
         outputs = pooler(outputs[:, 0])
-        loaded.append("pooler/")
+        unloaded.remove("pooler/")
     if head is not None:
-        outputs = HEADS[head](dtype=policy, name="head")(
-            outputs, token_type_ids, attention_mask
-        )
+        top = HEADS[head](dtype=policy, name="head")
+        outputs = top(outputs, token_type_ids, attention_mask)
         if head == checkpoint.head:
-            loaded.append("head/")
+            unloaded.remove("head/")
+        else:
+            top.mark_untrained()
     built = keras.Model(inputs, outputs, name=name or "albert")
     if checkpoint.arrays:
-        parts = tuple(loaded)
+        skip = tuple(unloaded)
         assign_arrays(
-            {n: v for n, v in named_variables(built).items() if n.startswith(parts)},
-            {n: a for n, a in checkpoint.arrays.items() if n.startswith(parts)},
+            {n: v for n, v in named_variables(built).items() if not n.startswith(skip)},
+            {n: a for n, a in checkpoint.arrays.items() if not n.startswith(skip)},
         )
     return built
 
@@ -118,9 +119,7 @@ def assemble(
 def _keeping(checkpoint: Checkpoint, tokens: list[int]) -> Checkpoint:
     size = checkpoint.encoder.vocab_size
     if outside := [str(token) for token in tokens if not 0 <= token < size]:
-        raise InputError(
-            f"keep_tokens has ids outside the vocabulary of {size}: {list_some(outside)}"
-        )
+        raise InputError(f"keep_tokens must lie below {size}, got {list_some(outside)}")
     arrays = dict(checkpoint.arrays)
     if arrays:
         arrays[WORD_EMBEDDINGS] = arrays[WORD_EMBEDDINGS][tokens]

@@ -1,11 +1,12 @@
 """Heads: hidden states in, float32 start and end logits out."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import keras
 from keras import ops
 
 from albert_qa.layers.tensors import MASKED, Shape, Tensor
+from albert_qa.weights.checkpoint import arrays_digest
 
 
 def answer_mask(token_type_ids: Tensor, attention_mask: Tensor) -> Tensor:
@@ -17,8 +18,24 @@ def answer_mask(token_type_ids: Tensor, attention_mask: Tensor) -> Tensor:
     return ops.logical_or(in_context, is_first)
 
 
+class Head(keras.layers.Layer):
+    """Knows whether its weights are still the random ones that it began with."""
+
+    kind: ClassVar[str]
+    _untrained_digest: str | None = None
+
+    def mark_untrained(self) -> None:
+        self._untrained_digest = self._digest()
+
+    def is_untrained(self) -> bool:
+        return self._untrained_digest == self._digest()
+
+    def _digest(self) -> str:
+        return arrays_digest({weight.path: weight.numpy() for weight in self.weights})
+
+
 @keras.saving.register_keras_serializable(package="albert_qa")
-class LinearHead(keras.layers.Layer):
+class LinearHead(Head):
     """The paper's baseline: one dense layer."""
 
     kind = "linear"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import tokenizers
-from tokenizers import models, normalizers, pre_tokenizers
+from tokenizers import models, normalizers, pre_tokenizers, processors
 
 from albert_qa.errors import InputError
 from albert_qa.files import atomic_file
@@ -15,6 +15,12 @@ from albert_qa.records import Tokens
 
 FILE_NAMES = ("tokenizer.json", "spiece.model", "vocab.txt", "tokenizer_config.json")
 
+_SPECIAL = {
+    "cls_token": ("[CLS]",),
+    "sep_token": ("[SEP]",),
+    "pad_token": ("[PAD]", "<pad>"),
+    "unk_token": ("[UNK]", "<unk>"),
+}
 # The library refuses lone surrogates, and shifts offsets after a leading control code.
 _UNREADABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 # Encoding takes hundreds of bytes a character, so long text goes in chunks.
@@ -23,7 +29,7 @@ _LAST_WORD_END = re.compile(r".*\S(?=\s)", re.DOTALL)
 
 
 class Tokenizer:
-    """Built from a checkpoint's tokenizer files, by name, which it saves unchanged."""
+    """Built from a checkpoint's tokenizer files, by name."""
 
     def __init__(self, files: Mapping[str, bytes]) -> None:
         self.files = dict(files)
@@ -34,10 +40,15 @@ class Tokenizer:
         self._backend.no_truncation()
         self._backend.no_padding()
         self._backend.encode_special_tokens = True
-        self.cls_id = self._id_of("[CLS]")
-        self.sep_id = self._id_of("[SEP]")
-        self.unknown_id = self._id_of("<unk>", "[UNK]")
-        self._reserved = (self.cls_id, self.sep_id, self._id_of("<pad>", "[PAD]"))
+        self.special_tokens = {
+            role: self._spelling(spellings) for role, spellings in _SPECIAL.items()
+        }
+        self.cls_id, self.sep_id, self.pad_id, self.unknown_id = (
+            int(self._backend.token_to_id(token))
+            for token in self.special_tokens.values()
+        )
+        if "tokenizer.json" not in files:
+            self.files["tokenizer.json"] = self._as_json()
 
     @staticmethod
     def has_files(folder: Path) -> bool:
@@ -57,7 +68,7 @@ class Tokenizer:
 
     @property
     def vocab_size(self) -> int:
-        return self._backend.get_vocab_size()
+        return int(self._backend.get_vocab_size())
 
     @property
     def is_wordpiece(self) -> bool:
@@ -72,14 +83,22 @@ class Tokenizer:
             spans = np.array(encoding.offsets, np.int32).reshape(-1, 2)
             span_chunks.append(spans + offset)
         ids, spans = np.concatenate(id_chunks), np.concatenate(span_chunks)
-        for reserved in self._reserved:
+        for reserved in (self.cls_id, self.sep_id, self.pad_id):
             ids[ids == reserved] = self.unknown_id
         return Tokens(ids, spans[:, 0], spans[:, 1])
 
-    def _id_of(self, *spellings: str) -> int:
+    def _as_json(self) -> bytes:
+        """A file with which other programs pack a question and a context as we do."""
+        cls, sep = map(self._backend.id_to_token, (self.cls_id, self.sep_id))
+        self._backend.post_processor = processors.BertProcessing(
+            (sep, self.sep_id), (cls, self.cls_id)
+        )
+        return str(self._backend.to_str()).encode()
+
+    def _spelling(self, spellings: tuple[str, ...]) -> str:
         for spelling in spellings:
-            if (found := self._backend.token_to_id(spelling)) is not None:
-                return int(found)
+            if self._backend.token_to_id(spelling) is not None:
+                return spelling
         raise InputError(f"the vocabulary has no {' or '.join(spellings)} token")
 
 
@@ -121,7 +140,8 @@ def _sentencepiece(
 ) -> tokenizers.Tokenizer:
     from sentencepiece import sentencepiece_model_pb2
 
-    proto = sentencepiece_model_pb2.ModelProto.FromString(serialized)
+    proto = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
+    proto.ParseFromString(serialized)
     # ALBERT parts a comma from the digit before it; a low score rules such pieces out.
     pieces = [
         (entry.piece, entry.score - 100 * bool(re.search(r"\d,$", entry.piece)))
@@ -145,7 +165,7 @@ def _sentencepiece(
 def _wordpiece(
     vocabulary: bytes, lowercase: bool, strip_accents: bool | None
 ) -> tokenizers.Tokenizer:
-    # Split as bytes: the Chinese vocabulary has U+2028, a line end to `str`, as a piece.
+    # Split as bytes: to `str`, the Chinese vocabulary's piece U+2028 is a line end.
     lines = (line.decode("utf-8-sig") for line in vocabulary.splitlines())
     ids = {piece: index for index, piece in enumerate(lines)}
     backend = tokenizers.Tokenizer(models.WordPiece(ids, unk_token="[UNK]"))

@@ -8,7 +8,7 @@ import numpy as np
 
 from albert_qa.config import ReadingConfig
 from albert_qa.errors import list_some
-from albert_qa.records import MODEL_INPUTS, Example, Ints, Window
+from albert_qa.records import MODEL_INPUTS, Example, Ints, Window, is_blank
 from albert_qa.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
@@ -28,11 +28,13 @@ def window_starts(length: int, room: int, stride: int | None) -> range:
 def cut_windows(
     examples: Iterable[Example], tokenizer: Tokenizer, reading: ReadingConfig
 ) -> Iterator[Window]:
-    """The windows of each example in turn. A blank context has none."""
+    """The windows of each example in turn. A blank question or context has none."""
     encode_context = lru_cache(maxsize=64)(tokenizer.encode)
     limit = min(MAX_QUESTION_TOKENS, (reading.max_length - _SPECIAL_TOKENS) * 2 // 3)
     shortened: dict[str, None] = {}
     for example in examples:
+        if is_blank(example.question):
+            continue
         question = tokenizer.encode(example.question).ids
         if len(question) > limit:
             shortened[f'"{" ".join(example.question[:30].split())}..."'] = None

@@ -11,7 +11,7 @@ import numpy as np
 from albert_qa.answers.metrics import labelled
 from albert_qa.config import ReadingConfig
 from albert_qa.errors import InputError, list_some
-from albert_qa.records import Example, Ints, Window
+from albert_qa.records import Example, Ints, Window, is_blank
 from albert_qa.text.tokenizer import Tokenizer
 from albert_qa.text.windows import NO_ANSWER, cut_windows, gold_positions, pack
 
@@ -61,6 +61,8 @@ def label_windows(
 
 
 def _why_left_out(example: Example) -> str:
+    if is_blank(example.question):
+        return "the question is blank"
     if not example.answers:
         return "the context is blank"
     if all(label.start is None for label in example.answers):

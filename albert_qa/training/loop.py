@@ -2,13 +2,13 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import tensorflow as tf
 
 from albert_qa.answers.metrics import evaluate
 from albert_qa.config import TrainingConfig
-from albert_qa.progress import progress
+from albert_qa.progress import Progress
 from albert_qa.reader import Reader
 from albert_qa.records import Example
 from albert_qa.training.batches import (
@@ -40,7 +40,7 @@ class Loop:
 
     def __init__(
         self,
-        reader: Reader,
+        reader: Callable[[], Reader],
         train_step: TrainStep,
         run: RunFolder,
         config: TrainingConfig,
@@ -51,7 +51,7 @@ class Loop:
         self._config, self._windows, self._dev = config, windows, dev
         self._epoch_steps = batches_per_epoch(windows, config.batch_size)
         self._total_steps = self._epoch_steps * config.epochs
-        self._position = run.begin(train_step.variables)
+        self._position = run.restore(train_step.variables)
         train_step.resume_at(self._position.step)
         self._board = tf.summary.create_file_writer(str(run.path / "logs"))
 
@@ -71,26 +71,26 @@ class Loop:
         finally:
             self._board.close()
         if not self._dev:
-            folder.write(self._reader.checkpoint(), self._run.path)
+            folder.write(self._reader().checkpoint(), self._run.path)
         self._run.finish()
 
     def _train(self, save_every: float) -> None:
         position, config, total = self._position, self._config, self._total_steps
-        peak_rate = config.peak_rate(self._reader.model.get_layer("encoder").config)
+        assert config.learning_rate is not None
         warmup_steps = round(config.warmup * total)
         monitor = LossMonitor(warmup_steps)
         last_save = time.monotonic()
         self._score_if_due()
-        with progress("Training", total, position.step) as advance:
+        with Progress("Training", total, done=position.step) as progress:
             for batch in self._remaining_batches():
                 step = position.step + 1
-                rate = peak_rate * rate_share(step, warmup_steps, total)
+                rate = config.learning_rate * rate_share(step, warmup_steps, total)
                 with uninterrupted():
                     loss = self._train_step(batch, rate, (config.seed, step))
                     monitor.record(step, loss, batch)
                     position.step = step
                 _log_scalars(step, loss=loss, learning_rate=rate)
-                advance(f"loss {monitor.recent_loss:.3f}")
+                progress.add(note=f"loss {monitor.recent_loss:.3f}")
                 if time.monotonic() - last_save >= save_every:
                     self._save()
                     last_save = time.monotonic()
@@ -111,7 +111,7 @@ class Loop:
         if not (self._dev and due and step > position.scored_step):
             return
         scores = evaluate(
-            self._dev, self._reader.predict(self._dev, show_progress=True)
+            self._dev, self._reader().predict(self._dev, show_progress=True)
         )
         _log_scalars(
             step, **{f"dev/{k}": v for k, v in scores.items() if "total" not in k}
@@ -128,7 +128,7 @@ class Loop:
         )
         with uninterrupted():
             if best:
-                folder.write(self._reader.checkpoint(), self._run.path)
+                folder.write(self._reader().checkpoint(), self._run.path)
                 position.best_f1 = scores.f1
             position.scored_step = step
 

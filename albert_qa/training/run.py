@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,8 +23,9 @@ from albert_qa.reader import Reader
 from albert_qa.records import Example
 from albert_qa.training.batches import label_windows, usual_answer_length
 from albert_qa.training.loop import Loop
-from albert_qa.training.state import RunFolder, arrays_digest, examples_digest
+from albert_qa.training.state import RunFolder, examples_digest
 from albert_qa.training.step import TrainStep, default_pass_tokens, default_strategy
+from albert_qa.weights.checkpoint import arrays_digest
 from albert_qa.weights.sources import load_checkpoint
 
 log = logging.getLogger(__name__)
@@ -80,6 +82,7 @@ def train(
         "max_answer_length": max_answer_length,
     }
     reading = checkpoint.reading_with(**options)
+    config = replace(config, learning_rate=config.peak_rate(checkpoint.encoder))
     identity = {
         "data": examples_digest(examples),
         "dev": examples_digest(dev_examples),
@@ -114,8 +117,10 @@ def train(
         weight_decay=config.weight_decay,
         pass_tokens=pass_tokens or default_pass_tokens(checkpoint.encoder),
     )
-    reader = Reader(network, tokenizer, reading)
-    Loop(reader, step, run, config, windows, dev_examples).run(save_every)
+    # Made on first use, when the head is no longer untrained.
+    reader = cache(lambda: Reader(network, tokenizer, reading))
+    with run.claimed():
+        Loop(reader, step, run, config, windows, dev_examples).run(save_every)
     return Reader.load(run.path, dtype=dtype)
 
 

@@ -3,11 +3,13 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import filelock
 import keras
 
 from albert_qa.errors import InputError, located
@@ -15,10 +17,10 @@ from albert_qa.files import read_json_object, require_unused_folder, write_json
 from albert_qa.models.variables import assign_arrays
 from albert_qa.records import Example
 from albert_qa.weights import folder, hdf5
-from albert_qa.weights.checkpoint import Arrays
 
 RECORD_FILE = "training.json"
 STATE_FILE = "training-state.h5"
+_LOCK_FILE = ".lock"
 
 
 @dataclass(slots=True)
@@ -35,13 +37,6 @@ def examples_digest(examples: Iterable[Example]) -> str:
     for e in examples:
         labels = e.answers and [(label.text, label.start) for label in e.answers]
         digest.update(json.dumps([e.id, e.question, e.context, labels]).encode())
-    return digest.hexdigest()
-
-
-def arrays_digest(arrays: Arrays) -> str:
-    digest = hashlib.sha256()
-    for name in sorted(arrays):
-        digest.update(arrays[name].tobytes())
     return digest.hexdigest()
 
 
@@ -70,11 +65,25 @@ class RunFolder:
                 "to resume it, or choose another --out"
             )
 
-    def begin(self, variables: dict[str, keras.Variable]) -> Position:
-        """Claims the folder, and restores the variables if it has a saved state."""
-        self._write_record()
-        for leftover in self.path.glob(".*.part"):  # from a run killed while saving
-            leftover.unlink()
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keeps other processes from training into the folder."""
+        lock = filelock.FileLock(self.path / _LOCK_FILE, timeout=0)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"{self.path}: another run is writing here") from None
+        try:
+            self._write_record()
+            for leftover in self.path.glob(".*.part"):  # from a kill while saving
+                leftover.unlink()
+            yield
+        finally:
+            lock.release()
+            (self.path / _LOCK_FILE).unlink(missing_ok=True)
+
+    def restore(self, variables: dict[str, keras.Variable]) -> Position:
+        """Restores the variables if it has a saved state."""
         if not self._state.exists():
             return Position()
         with located(self.path):

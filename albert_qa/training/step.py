@@ -1,7 +1,7 @@
 """One update, with the same result on any number of devices.
 
-Keras's `fit` cannot be used: it clips on each replica, weighs uneven batches wrongly,
-and lets Adam square sparse gradients before repeated rows are summed.
+Keras's `fit` cannot be used: it clips on each replica, weighs uneven batches wrongly
+and cannot accumulate gradients under `MirroredStrategy`.
 """
 
 import math
@@ -103,7 +103,7 @@ class TrainStep:
     def __call__(
         self, batch: Sequence[LabelledWindow], rate: float, seed: Sequence[int]
     ) -> float:
-        """Learns from a batch sorted by length. Returns its loss, or NaN on overflow."""
+        """Learns from a batch sorted by length. Returns the loss, or NaN."""
         self._seed_dropout(seed)
         self._optimizer.learning_rate = rate
         loss = 0.0
@@ -118,7 +118,7 @@ class TrainStep:
         return loss if math.isfinite(self._update()) else math.nan
 
     def _seed_dropout(self, seed: Sequence[int]) -> None:
-        """Masks follow from the step, so a resumed run repeats them; replicas differ."""
+        """Masks follow from the step, so a resumed run repeats them."""
         rng = np.random.default_rng(seed)
         for state in self._seeds:
             for copy in self._strategy.experimental_local_results(state.value):
@@ -142,7 +142,7 @@ class TrainStep:
             loss = tf.reduce_sum(span_loss(targets, logits) * shares)
         gradients = tape.gradient(loss, [w.value for w in self._weights.values()])
         for total, gradient in zip(self._sums, gradients, strict=True):
-            total.assign_add(tf.convert_to_tensor(gradient))
+            total.assign_add(gradient)
         return loss
 
     def _apply_gradients(self) -> Any:

@@ -1,5 +1,6 @@
 """What every format is read into and written from."""
 
+import hashlib
 from collections.abc import Collection, Mapping
 from dataclasses import MISSING, dataclass, fields
 from typing import Any, TypeAlias
@@ -40,6 +41,13 @@ class Checkpoint:
     def reading_with(self, **options: int | None) -> ReadingConfig:
         stored = self.reading or ReadingConfig.default_for(self.encoder)
         return stored.fitted_to(self.encoder, **options)
+
+
+def arrays_digest(arrays: Arrays) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(arrays[name].tobytes())
+    return digest.hexdigest()
 
 
 def parse_encoder_config(values: Mapping[str, Any]) -> EncoderConfig:

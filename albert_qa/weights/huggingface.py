@@ -96,7 +96,7 @@ def write(checkpoint: Checkpoint, folder: Path) -> None:
     tokenizer = checkpoint.require_tokenizer()
     tokenizer.save(folder)
     options = json.loads(tokenizer.files.get("tokenizer_config.json", b"{}"))
-    options |= {
+    options |= tokenizer.special_tokens | {
         "tokenizer_class": "BertTokenizer"
         if tokenizer.is_wordpiece
         else "AlbertTokenizer",

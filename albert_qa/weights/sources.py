@@ -22,6 +22,11 @@ _CHECKPOINT_PART = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
 _WEIGHT_FILE = re.compile(r"\.(h5|hdf5|weights|safetensors|json|ckpt[\w-]*)$")
 _OUR_FILES = (folder.CONFIG_FILE, savedmodel.GRAPH_FILE, huggingface.WEIGHTS_FILE)
 
+_MODEL_FILES = (
+    *("*config*.json", "training.json", "tokenizer.json", "vocab*", "*.model"),
+    *("*.h5", "*.safetensors*", "*.index", "*.data-*", "*.pb", "variables/*"),
+)
+
 _Read = Callable[[Path, Mapping[str, Any]], Checkpoint]
 
 
@@ -55,6 +60,19 @@ def load_config(path: PathLike, overrides: Mapping[str, Any]) -> EncoderConfig:
         if "format_version" in values:
             return parse_encoder_config({**values.get("encoder", {}), **overrides})
         return parse({**values, **overrides})
+
+
+def load_tokenizer(source: PathLike) -> Tokenizer:
+    """The tokenizer of any MODEL."""
+    return load_checkpoint(source).require_tokenizer()
+
+
+def files_of(source: PathLike) -> list[Path]:
+    """The files that loading a MODEL may read."""
+    with located(source):
+        path = locate(source)
+    home = path if path.is_dir() else path.parent
+    return [path, *(file for pattern in _MODEL_FILES for file in home.glob(pattern))]
 
 
 def locate(source: PathLike) -> Path:

@@ -1,0 +1,44 @@
+"""Runs every script in examples/ at a small size."""
+
+import re
+
+import tiny
+
+from albert_qa.export import export
+from albert_qa.weights.sources import load_checkpoint
+
+
+def run(name, *args):
+    return tiny.python(tiny.ROOT / f"examples/{name}.py", *args).stdout
+
+
+def test_every_example_has_a_test():
+    scripts = {f"test_{path.stem}" for path in (tiny.ROOT / "examples").glob("*.py")}
+    assert scripts <= globals().keys()
+
+
+def test_train_squad(tiny_backbone, tmp_path):
+    data = tiny.SAMPLE_TRAIN, tiny.SAMPLE_DEV
+    assert "F1" in run("train_squad", *data, tmp_path, "--model", tiny_backbone)
+    assert load_checkpoint(tmp_path).head == "linear"
+
+
+def test_custom_training(tiny_backbone, tmp_path):
+    options = "--model", tiny_backbone, "--epochs", 8
+    out = run("custom_training", tiny.SAMPLE_TRAIN, tmp_path, *options)
+    losses = [float(loss) for loss in re.findall(r"loss (\S+)", out)]
+    assert losses[-1] < losses[0]
+    assert load_checkpoint(tmp_path).reading.max_length == 256
+
+
+def test_use_savedmodel(shipped, tmp_path):
+    shipped.export(tmp_path)
+    out = run("use_savedmodel", tmp_path, "Who designed the tower?", tiny.SAMPLE_TEXT)
+    assert out == "Marta Lindqvist\n"
+
+
+def test_from_bert4keras(tmp_path):
+    export(tiny.checkpoint(), tmp_path / "theirs", "bert4keras", "float32")
+    run("from_bert4keras", tmp_path / "theirs/model.ckpt", tiny.SAMPLE_TRAIN, tmp_path)
+    trained, back = (load_checkpoint(tmp_path / n) for n in ("reader", "bert4keras"))
+    tiny.assert_same_arrays(back.arrays, trained.arrays)

@@ -1,0 +1,110 @@
+"""Small models and data for the tests."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from albert_qa import Example, Label
+from albert_qa.config import EncoderConfig
+from albert_qa.text.tokenizer import Tokenizer
+from albert_qa.weights import folder, names
+from albert_qa.weights.checkpoint import Checkpoint
+from albert_qa.weights.sources import SHIPPED, locate
+
+ROOT = Path(__file__).parents[1]
+SAMPLE_TEXT = ROOT / "data/sample.txt"
+SAMPLE_TRAIN = ROOT / "data/sample-train.json"
+SAMPLE_DEV = ROOT / "data/sample-dev.json"
+
+CONFIG = EncoderConfig(
+    vocab_size=30000,
+    embedding_size=8,
+    hidden_size=16,
+    intermediate_size=32,
+    num_hidden_layers=2,
+    num_attention_heads=2,
+)
+WORDPIECES = "[PAD] [UNK] [CLS] [SEP] o ##ba ##ma was born in au ##gust . ? when 北 京"
+
+
+@cache
+def albert_tokenizer():
+    return Tokenizer.find(locate(SHIPPED))
+
+
+@cache
+def sentencepiece_tokenizer():
+    """As Google's releases have it, without a tokenizer.json."""
+    return Tokenizer({"spiece.model": albert_tokenizer().files["spiece.model"]})
+
+
+@cache
+def wordpiece_tokenizer():
+    return Tokenizer({"vocab.txt": "\n".join(WORDPIECES.split()).encode()})
+
+
+def checkpoint(head="linear", seed=0, scale=0.3, **changes):
+    """Random weights everywhere, so that no swapped pair goes unnoticed."""
+    config = replace(CONFIG, **changes)
+    rng = np.random.default_rng(seed)
+    weights = names.encoder_weights(config)
+    weights += names.head_weights(config) if head else []
+    arrays = {
+        w.ours: np.float32(rng.normal(w.ours.endswith("gamma"), scale, w.shape))
+        for w in weights
+    }
+    return Checkpoint(config, arrays, head, albert_tokenizer())
+
+
+def model_folder(path, **options):
+    folder.write(checkpoint(**options), path)
+    return path
+
+
+def batch(lengths=(9, 5, 7), vocab_size=100, seed=0):
+    positions = np.arange(max(lengths))
+    mask = np.int32(positions < np.array(lengths)[:, None])
+    ids = np.random.default_rng(seed).integers(5, vocab_size, mask.shape, np.int32)
+    return {
+        "input_ids": ids * mask,
+        "token_type_ids": np.int32(positions >= 3) * mask,
+        "attention_mask": mask,
+    }
+
+
+def example(context, answer=None, question="Who?", id="q"):
+    labels = (Label(answer, context.index(answer)),) if answer else ()
+    return Example(id, question, context, labels)
+
+
+def squad_file(path, context, *questions):
+    path.write_text(
+        json.dumps({"data": [{"paragraphs": [{"context": context, "qas": questions}]}]})
+    )
+    return path
+
+
+def python(*args, python=sys.executable, check=True, **environment):
+    """Runs a fresh process on this checkout."""
+    done = subprocess.run(
+        [python, *map(str, args)],
+        env={**os.environ, "PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'tests'}"}
+        | environment,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert not check or done.returncode == 0, done.stderr
+    return done
+
+
+def assert_same_arrays(got, expected, atol=0.0):
+    assert got.keys() == expected.keys()
+    for name in expected:
+        np.testing.assert_allclose(got[name], expected[name], 0, atol, err_msg=name)
