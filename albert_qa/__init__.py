@@ -10,6 +10,7 @@ from albert_qa.errors import InputError, TrainingError
 from albert_qa.records import Answer, Example, Label, Scores
 
 if TYPE_CHECKING:
+    from albert_qa.ensemble import Ensemble
     from albert_qa.models.build import build_model
     from albert_qa.reader import Reader
     from albert_qa.training.run import train
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Answer",
+    "Ensemble",
     "Example",
     "InputError",
     "Label",
@@ -33,6 +35,7 @@ __all__ = [
 
 # Imported on first use, so that reading and scoring files never loads TensorFlow.
 _LAZY = {
+    "Ensemble": "albert_qa.ensemble",
     "Reader": "albert_qa.reader",
     "build_model": "albert_qa.models.build",
     "load_tokenizer": "albert_qa.weights.sources",

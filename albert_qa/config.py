@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from albert_qa.errors import InputError
 
 DEFAULT_BACKBONE = "albert/albert-base-v2"
 DEFAULT_MAX_LENGTH = 384
+ARCHITECTURES = ("albert", "bert", "roberta")
+CHARACTER_HEADS = ("lstm_attention", "gru_highway", "gru_self_attention")
+HEAD_KINDS = ("linear", "highway", *CHARACTER_HEADS, "bidaf")
 ACTIVATIONS = ("gelu_tanh", "gelu_erf", "relu")
 
 
@@ -22,6 +25,19 @@ def _require_whole(name: str, value: object, least: int) -> None:
         )
 
 
+def _require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, got {value!r}")
+
+
+def require_architecture(name: object) -> None:
+    if name not in ARCHITECTURES:
+        raise InputError(
+            f"the architecture {name!r} is not supported; "
+            f"these are: {', '.join(ARCHITECTURES)}"
+        )
+
+
 def _require_options(config: object, **least: int) -> None:
     """Checks the whole-number options that are set."""
     for field, bound in least.items():
@@ -31,8 +47,13 @@ def _require_options(config: object, **least: int) -> None:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class EncoderConfig:
-    """The encoder's shape, under the names that ALBERT's config files use."""
+    """The encoder's shape, under the names that ALBERT's config files use.
 
+    BERT is ALBERT with a group for each layer and no factorised embedding, and RoBERTa
+    is BERT with offset positions.
+    """
+
+    architecture: str = "albert"
     vocab_size: int
     embedding_size: int
     hidden_size: int
@@ -51,6 +72,7 @@ class EncoderConfig:
     embedding_mapping: bool = True  # a dense layer from embeddings to hidden states
 
     def __post_init__(self) -> None:
+        require_architecture(self.architecture)
         for field, kind in self.__annotations__.items():
             if kind is int:
                 _require_whole(field, getattr(self, field), 1)
@@ -59,11 +81,15 @@ class EncoderConfig:
                 f"hidden_size {self.hidden_size} is not a multiple of "
                 f"num_attention_heads {self.num_attention_heads}"
             )
-        if self.hidden_act not in ACTIVATIONS:
-            raise InputError(
-                f"hidden_act must be one of {', '.join(ACTIVATIONS)}, "
-                f"got {self.hidden_act!r}"
-            )
+        _require_choice("hidden_act", self.hidden_act, ACTIVATIONS)
+
+    @property
+    def first_position(self) -> int:
+        return 2 if self.architecture == "roberta" else 0
+
+    @property
+    def position_limit(self) -> int:
+        return self.max_position_embeddings - self.first_position
 
     @property
     def num_blocks(self) -> int:
@@ -82,6 +108,34 @@ class EncoderConfig:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class WordsConfig:
+    """Plain word vectors, which the `bidaf` baseline has in place of an encoder."""
+
+    architecture: str = "words"
+    vocab_size: int
+    embedding_size: int = 300
+    frozen: bool = False
+    position_limit: int = 4096  # its attention takes memory by the square
+
+
+Backbone: TypeAlias = EncoderConfig | WordsConfig
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class HeadConfig:
+    """Which head. Only the recurrent ones use the other fields."""
+
+    kind: str = "linear"
+    dropout: float = 0.2
+    causal: bool = True  # whether self-attention looks only backwards
+    alphabet_size: int = 0
+    character_width: int = 64
+
+    def __post_init__(self) -> None:
+        _require_choice("--head", self.kind, HEAD_KINDS)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ReadingConfig:
     """How text is cut into windows and decoded. Lengths count tokens."""
 
@@ -94,17 +148,17 @@ class ReadingConfig:
         _require_options(self, max_length=8, stride=1, max_answer_length=1)
 
     @classmethod
-    def default_for(cls, encoder: EncoderConfig) -> "ReadingConfig":
-        return cls(max_length=min(DEFAULT_MAX_LENGTH, encoder.max_position_embeddings))
+    def default_for(cls, encoder: Backbone) -> "ReadingConfig":
+        return cls(max_length=min(DEFAULT_MAX_LENGTH, encoder.position_limit))
 
-    def fitted_to(self, encoder: EncoderConfig, **options: Any) -> "ReadingConfig":
+    def fitted_to(self, encoder: Backbone, **options: Any) -> "ReadingConfig":
         """These settings, with the options that are not None, if the model can."""
         given = {name: value for name, value in options.items() if value is not None}
         reading = replace(self, **given)
-        if reading.max_length > encoder.max_position_embeddings:
+        if reading.max_length > encoder.position_limit:
             raise InputError(
                 f"--max-length {reading.max_length} is past the model's limit of "
-                f"{encoder.max_position_embeddings} positions"
+                f"{encoder.position_limit} positions"
             )
         return reading
 
@@ -115,9 +169,14 @@ class TrainingConfig:
 
     epochs: int = 2
     batch_size: int = 16  # windows in one update, over all devices
+    optimizer: str = "adamw"
     learning_rate: float | None = None
+    head_learning_rate: float | None = None
     warmup: float = 0.1  # share of all steps
+    schedule: str = "linear"  # after the warm-up
     weight_decay: float = 0.01
+    clip_norm: float = 1.0
+    average_decay: float = 0.0  # above 0, a moving average is scored and saved
     max_examples: int | None = None
     eval_every: int | None = None  # steps; None scores after each epoch
     seed: int = 0
@@ -126,16 +185,23 @@ class TrainingConfig:
         _require_options(
             self, epochs=1, batch_size=1, max_examples=1, eval_every=1, seed=0
         )
-        if self.learning_rate is not None and not 0 < self.learning_rate < math.inf:
-            raise InputError(
-                f"--learning-rate must be above 0, got {self.learning_rate}"
-            )
-        for field in ("warmup", "weight_decay"):
+        _require_choice("optimizer", self.optimizer, ("adamw", "adadelta"))
+        _require_choice("schedule", self.schedule, ("linear", "constant"))
+        for field in ("learning_rate", "head_learning_rate", "clip_norm"):
+            if (value := getattr(self, field)) is not None and not 0 < value < math.inf:
+                raise InputError(f"{_option(field)} must be above 0, got {value}")
+        for field in ("warmup", "weight_decay", "average_decay"):
             if not 0 <= (value := getattr(self, field)) < 1:
                 raise InputError(
                     f"{_option(field)} must be at least 0 and below 1, got {value}"
                 )
 
-    def peak_rate(self, encoder: EncoderConfig) -> float:
-        # ALBERT's sizes above base often never learn at base's rate.
-        return self.learning_rate or (5e-5 if encoder.hidden_size <= 768 else 1e-5)
+    def with_rates(self, encoder: Backbone, *, new_head: bool) -> "TrainingConfig":
+        """Fills in the rates that were not given."""
+        if isinstance(encoder, WordsConfig):
+            usual, factor = 1e-3, 1
+        else:  # the sizes above base often never learn at base's rate
+            usual, factor = 5e-5 if encoder.hidden_size <= 768 else 1e-5, 10
+        rate = self.learning_rate or usual
+        head_rate = self.head_learning_rate or rate * (factor if new_head else 1)
+        return replace(self, learning_rate=rate, head_learning_rate=head_rate)

@@ -13,7 +13,7 @@ from albert_qa.weights.checkpoint import Checkpoint
 
 def export(checkpoint: Checkpoint, path: PathLike, format: str, dtype: str) -> None:
     def write_savedmodel(checkpoint: Checkpoint, folder: Path) -> None:
-        model = assemble(checkpoint, checkpoint.head, dtype)
+        model = assemble(checkpoint, dtype)
         variables = {name: v.value for name, v in named_variables(model).items()}
         savedmodel.write(checkpoint, folder, serving_function(model), variables)
 

@@ -1,32 +1,31 @@
 """A trained model with its tokenizer and settings: examples in, answers out."""
 
-import logging
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import keras
 
 from albert_qa import export as exporters
+from albert_qa.answers.answerer import Answerer
 from albert_qa.answers.decoding import SpanPool, decode_stream
 from albert_qa.config import ReadingConfig
 from albert_qa.engines.graph import GraphEngine
 from albert_qa.engines.stream import stream_logits
-from albert_qa.errors import InputError, list_some, located
+from albert_qa.ensemble import Ensemble
+from albert_qa.errors import InputError, located
 from albert_qa.files import PathLike, atomic_folder
 from albert_qa.models.build import assemble
 from albert_qa.models.variables import get_arrays
 from albert_qa.progress import Progress
-from albert_qa.records import Answer, Example, SpanLogits, is_blank, require_question
+from albert_qa.records import Answer, Example, SpanLogits
 from albert_qa.text.tokenizer import Tokenizer
 from albert_qa.text.windows import cut_windows
 from albert_qa.weights import folder
 from albert_qa.weights.checkpoint import Checkpoint
-from albert_qa.weights.sources import SHIPPED, load_checkpoint
-
-log = logging.getLogger(__name__)
+from albert_qa.weights.sources import SHIPPED, is_ensemble, load_reader_checkpoint
 
 
-class Reader:
+class Reader(Answerer):
     """Answers questions from text, or abstains.
 
     `Reader.load` reads one from disk. The constructor takes a model from
@@ -59,62 +58,36 @@ class Reader:
         max_length: int | None = None,
         stride: int | None = None,
         max_answer_length: int | None = None,
-    ) -> "Reader":
+    ) -> "Reader | Ensemble":
         """Loads any MODEL, or the shipped reader. Unset options are the model's own."""
         source = SHIPPED if model is None else model
-        checkpoint = load_checkpoint(source)
-        reading = checkpoint.reading_with(
-            max_length=max_length, stride=stride, max_answer_length=max_answer_length
-        )
+        options: dict[str, Any] = {
+            "max_length": max_length,
+            "stride": stride,
+            "max_answer_length": max_answer_length,
+        }
+        if is_ensemble(source):
+            return Ensemble.load(source, dtype=dtype, **options)
+        checkpoint = load_reader_checkpoint(source, **options)
         with located(source):
-            if checkpoint.head is None:
-                raise InputError(
-                    "its answer head is untrained; fine-tune it first with "
-                    f"albert-qa train DATA --model {source} --out DIR"
-                )
-            tokenizer = checkpoint.require_tokenizer()
-            return cls(assemble(checkpoint, checkpoint.head, dtype), tokenizer, reading)
+            return cls.from_checkpoint(checkpoint, dtype)
 
-    def answer(self, question: str, context: str) -> Answer:
-        """The best answer in the context, or an abstention."""
-        require_question(question)
-        return self.predict([Example("", question, context)])[""]
+    @classmethod
+    def from_checkpoint(cls, checkpoint: Checkpoint, dtype: str) -> "Reader":
+        model = assemble(checkpoint, dtype)
+        return cls(model, checkpoint.require_tokenizer(), checkpoint.reading)
 
-    def search(
-        self,
-        question: str,
-        documents: Mapping[str, str],
-        top_k: int = 1,
-        *,
-        show_progress: bool = False,
-    ) -> list[Answer]:
-        """The best distinct answers in texts by name. Empty if the reader abstains."""
-        require_question(question)
-        if top_k < 1:
-            raise InputError(f"--top-k must be at least 1, got {top_k}")
-        examples = [Example(name, question, text) for name, text in documents.items()]
-        pool = SpanPool(self.reading, top_k)
-        for logits in self.logits(examples, show_progress=show_progress):
-            pool.add(logits)
-        return [
-            Answer(s.text, s.start, s.end, pool.confidence(s.score), s.source)
-            for s in pool.spans()
-        ]
-
-    def predict(
-        self, examples: Iterable[Example], *, show_progress: bool = False
-    ) -> dict[str, Answer]:
-        """An answer for each example, by id, in their order."""
-        examples = list(examples)
-        ids = Counter(example.id for example in examples)
-        if repeated := [key for key, count in ids.items() if count > 1]:
-            raise InputError(f"several questions have the id {list_some(repeated)}")
-        if blank := [e.id for e in examples if is_blank(e.question)]:
-            log.warning("Not answered, being blank: questions %s", list_some(blank))
-        answers = dict.fromkeys(ids, SpanPool(self.reading).best())
+    def _answer_each(
+        self, examples: list[Example], show_progress: bool
+    ) -> Iterator[tuple[str, Answer]]:
         stream = self.logits(examples, show_progress=show_progress)
-        answers.update(decode_stream(stream, self.reading))
-        return answers
+        return decode_stream(stream, self.reading)
+
+    def _answer_together(
+        self, examples: list[Example], top_k: int, show_progress: bool
+    ) -> list[Answer]:
+        stream = self.logits(examples, show_progress=show_progress)
+        return SpanPool.of(stream, self.reading, top_k).answers()
 
     def logits(
         self, examples: Sequence[Example], *, show_progress: bool = False
@@ -131,7 +104,7 @@ class Reader:
         return Checkpoint(
             self.model.get_layer("encoder").config,
             get_arrays(self.model),
-            self.model.get_layer("head").kind,
+            self.model.get_layer("head").config,
             self.tokenizer,
             self.reading,
         )

@@ -1,6 +1,8 @@
 """Text flows one way through these: Example, Window, SpanLogits, Answer, Scores."""
 
-from collections.abc import Iterator, Mapping
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -37,6 +39,14 @@ class Example:
     answers: tuple[Label, ...] | None = None
 
 
+def examples_digest(examples: Iterable[Example]) -> str:
+    digest = hashlib.sha256()
+    for e in examples:
+        labels = e.answers and [(label.text, label.start) for label in e.answers]
+        digest.update(json.dumps([e.id, e.question, e.context, labels]).encode())
+    return digest.hexdigest()
+
+
 def is_blank(text: str) -> bool:
     """Whether the text shows nothing."""
     return not any(c.isprintable() for c in text if not c.isspace())
@@ -70,7 +80,8 @@ class Window:
     prefix: Ints  # [CLS] question [SEP]
     context: Tokens
     separator: int
-    count: int  # how many windows the example has
+    index: int  # among the example's windows
+    count: int  # of the example's windows
 
     def __len__(self) -> int:
         return len(self.prefix) + len(self.context) + 1

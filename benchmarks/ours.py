@@ -1,5 +1,7 @@
 """albert_qa with its defaults."""
 
+import itertools
+
 import albert_qa
 
 
@@ -13,11 +15,12 @@ def predictor(folder):
 
 
 def trainer(folder):
-    from albert_qa.training.step import TrainStep, default_pass_tokens, default_strategy
+    from albert_qa.config import TrainingConfig
+    from albert_qa.training.step import TrainStep, default_strategy
 
     strategy = default_strategy()
     with strategy.scope():
         model = albert_qa.build_model(folder, dtype="auto")
-    tokens = default_pass_tokens(model.get_layer("encoder").config)
-    step = TrainStep(model, strategy, weight_decay=0.01, pass_tokens=tokens)
-    return lambda batch: step(batch, 1e-5, [0])
+    config = TrainingConfig(learning_rate=1e-5, head_learning_rate=1e-5)
+    step, numbers = TrainStep(model, strategy, config), itertools.count(1)
+    return lambda batch: step(batch, next(numbers), rate_share=1.0)

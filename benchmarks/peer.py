@@ -1,4 +1,4 @@
-"""Transformers on PyTorch, tuned: bfloat16, fused attention, batches sorted by length."""
+"""Transformers on PyTorch: bfloat16, fused attention, batches sorted by length."""
 
 import numpy as np
 

@@ -16,6 +16,13 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+@pytest.fixture(autouse=True)
+def logit_cache(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("ALBERT_QA_CACHE", str(folder))
+    return folder / "logits"
+
+
 @pytest.fixture(scope="session")
 def public_data():
     if "ALBERT_QA_DATA" not in os.environ:

@@ -20,7 +20,7 @@ os.chdir(sys.argv[1])
 batch = np.load("batch.npz")
 inputs = [batch["input_ids"], batch["token_type_ids"]]
 encoder = build_transformer_model(
-    "ours/albert_config.json", "ours/model.ckpt", model="albert"
+    f"ours/{sys.argv[2]}_config.json", "ours/model.ckpt", model=sys.argv[2]
 )
 np.save("from_ours.npy", encoder.predict(inputs))
 
@@ -37,17 +37,19 @@ reader.save_weights("theirs/model.weights.h5")
 """
 
 
-@pytest.fixture(scope="module")
-def exchange(tmp_path_factory):
+@pytest.fixture(scope="module", params=[{}, tiny.BERT], ids=["albert", "bert"])
+def exchange(request, tmp_path_factory):
     if "BERT4KERAS_PYTHON" not in os.environ:
         pytest.skip("BERT4KERAS_PYTHON is not set")
     folder = tmp_path_factory.mktemp("bert4keras")
-    export(tiny.checkpoint(), folder / "ours", "bert4keras", "float32")
+    checkpoint = tiny.checkpoint(**request.param)
+    architecture = checkpoint.encoder.architecture
+    export(checkpoint, folder / "ours", "bert4keras", "float32")
     (folder / "theirs").mkdir()
-    shutil.copy(folder / "ours/albert_config.json", folder / "theirs")
+    shutil.copy(folder / f"ours/{architecture}_config.json", folder / "theirs")
     np.savez(folder / "batch.npz", **tiny.batch())
     tiny.python(
-        *("-c", _IN_BERT4KERAS, folder),
+        *("-c", _IN_BERT4KERAS, folder, architecture),
         python=os.environ["BERT4KERAS_PYTHON"],
         TF_KERAS="1",
         TF_USE_LEGACY_KERAS="1",
@@ -64,8 +66,8 @@ def assert_agree(ours, theirs, where):
 REAL = tiny.batch()["attention_mask"] > 0
 
 
-def test_bert4keras_loads_our_export(exchange, tiny_model):
-    ours = build_model(tiny_model, head=None)(tiny.batch())
+def test_bert4keras_loads_our_export(exchange):
+    ours = build_model(exchange / "ours", head=None)(tiny.batch())
     assert_agree(ours, np.load(exchange / "from_ours.npy"), REAL)
 
 

@@ -95,6 +95,7 @@ def test_other_shapes_saved_by_transformers_load(transformers, tmp_path, shape):
         (tiny.albert_tokenizer, {}),
         (tiny.sentencepiece_tokenizer, {"hidden_act": "gelu_erf"}),
         (tiny.wordpiece_tokenizer, {"embedding_size": 16, "embedding_mapping": False}),
+        (tiny.wordpiece_tokenizer, tiny.BERT),
     ],
 )
 def test_transformers_loads_our_export(transformers, tmp_path, make, shape):
@@ -115,5 +116,49 @@ def test_transformers_loads_our_export(transformers, tmp_path, make, shape):
 
     assert not any(report.values())
     assert dict(encoded) == {name: rows.tolist() for name, rows in batch.items()}
-    ours = assemble(checkpoint, "linear", "float32")(batch)
+    ours = assemble(checkpoint, "float32")(batch)
     assert_same_logits(ours, run(model, batch), 1e-4)
+
+
+@pytest.mark.parametrize(
+    "name", ["deepset/tinyroberta-squad2", "deepset/roberta-base-squad2"]
+)
+def test_roberta_readers_give_the_same_inputs_and_logits(transformers, name):
+    examples, batch = sample_batch(load_tokenizer(name))
+    encoded = transformers.AutoTokenizer.from_pretrained(name)(
+        [e.question for e in examples], [e.context for e in examples], padding=True
+    )
+    inputs = {key: np.array(encoded[key]) for key in ("input_ids", "attention_mask")}
+    assert np.array_equal(
+        inputs["input_ids"] * inputs["attention_mask"], batch["input_ids"]
+    )
+    theirs = run(
+        transformers.AutoModelForQuestionAnswering.from_pretrained(name), inputs
+    )
+    assert_same_logits(build_model(name)(batch), theirs, 1e-3)
+
+
+def test_roberta_fine_tunes_and_transformers_loads_the_result(transformers, tmp_path):
+    from albert_qa import train
+
+    options = {"model": "deepset/tinyroberta-squad2", "dtype": "float32", "epochs": 1}
+    reader = train(tiny.SAMPLE_DEV, out=tmp_path / "m", max_examples=2, **options)
+    context = "🎉 The tower was designed by Andre\u0301s Bue\u0301 in 1975."
+    assert (
+        reader.answer("Who designed the tower?", context).text
+        == "Andre\u0301s Bue\u0301"
+    )
+    reader.export(tmp_path / "hf", "huggingface")
+    examples, batch = sample_batch(reader.tokenizer)
+    inputs = transformers.AutoTokenizer.from_pretrained(tmp_path / "hf")(
+        [e.question for e in examples], [e.context for e in examples], padding=True
+    )
+    theirs = transformers.AutoModelForQuestionAnswering.from_pretrained(tmp_path / "hf")
+    assert_same_logits(reader.model(batch), run(theirs, inputs), 1e-3)
+
+
+def test_bert_base_gives_the_same_hidden_states(transformers):
+    name = "google-bert/bert-base-uncased"
+    _, batch = sample_batch(load_tokenizer(name))
+    theirs = run(transformers.BertModel.from_pretrained(name), batch).last_hidden_state
+    np.testing.assert_allclose(build_model(name)(batch), theirs, atol=1e-4)

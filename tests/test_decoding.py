@@ -47,7 +47,7 @@ def test_a_number_comes_back_without_its_punctuation():
 def test_the_best_answers_are_distinct():
     spans = {(0, 3): 9, (1, 2): 9}
     pool = pool_of("Ida Rosenqvist baked it.", spans, top_k=10)
-    texts = [span.text for span in pool.spans()]
+    texts = [span.text for span in pool.answers()]
     assert texts[0] == "Ida Rosenqvist"
     assert len(set(texts)) == len(texts) == 10
 

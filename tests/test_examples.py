@@ -20,7 +20,7 @@ def test_every_example_has_a_test():
 def test_train_squad(tiny_backbone, tmp_path):
     data = tiny.SAMPLE_TRAIN, tiny.SAMPLE_DEV
     assert "F1" in run("train_squad", *data, tmp_path, "--model", tiny_backbone)
-    assert load_checkpoint(tmp_path).head == "linear"
+    assert load_checkpoint(tmp_path).head.kind == "linear"
 
 
 def test_custom_training(tiny_backbone, tmp_path):
@@ -42,3 +42,17 @@ def test_from_bert4keras(tmp_path):
     run("from_bert4keras", tmp_path / "theirs/model.ckpt", tiny.SAMPLE_TRAIN, tmp_path)
     trained, back = (load_checkpoint(tmp_path / n) for n in ("reader", "bert4keras"))
     tiny.assert_same_arrays(back.arrays, trained.arrays)
+
+
+def test_ensemble_savedmodels(tmp_path):
+    exports = [tmp_path / "a", tmp_path / "b"]
+    for seed, folder in enumerate(exports):
+        export(tiny.checkpoint(seed=seed), folder, "savedmodel", "float32")
+    assert run("ensemble_savedmodels", tiny.SAMPLE_DEV, *exports).count("F1") == 3
+
+
+def test_reproduce_paper(tiny_backbone, tmp_path):
+    options = "--budget", 4, "--model", tiny_backbone, "--rows", "linear", "highway"
+    out = run("reproduce_paper", tiny.SAMPLE_TRAIN, tiny.SAMPLE_DEV, tmp_path, *options)
+    assert len(re.findall(r"\(\S+ to \S+\)", out)) == 2 + 3
+    assert "| xxlarge | 85.57 | 88.43 | not run" in out

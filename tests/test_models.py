@@ -57,7 +57,7 @@ def test_the_model_follows_its_formula(groups, inner):
     allowed = np.zeros((3, 9), bool)
     allowed[:, 0] = allowed[0, 3:8] = allowed[1, 3:4] = allowed[2, 3:6] = True
 
-    got = assemble(checkpoint, "linear", "float32")(batch)
+    got = assemble(checkpoint, "float32")(batch)
 
     for index, key in enumerate(["start_logits", "end_logits"]):
         expected = np.where(allowed, logits[..., index], -1e9)

@@ -22,6 +22,7 @@ from albert_qa import (
     read_examples,
     train,
 )
+from albert_qa.config import TrainingConfig
 from albert_qa.models.build import assemble
 from albert_qa.models.variables import get_arrays, named_variables
 from albert_qa.training import loop
@@ -32,10 +33,14 @@ from albert_qa.training.step import TrainStep
 from albert_qa.weights import hdf5
 from albert_qa.weights.sources import load_checkpoint
 
-QUICK = {"epochs": 2, "batch_size": 5, "learning_rate": 1e-3, "dtype": "float32"}
+QUICK = {
+    "epochs": 2,
+    "batch_size": 5,
+    "learning_rate": 1e-3,
+    "head_learning_rate": 1e-3,
+    "dtype": "float32",
+}
 DROPOUT = {"hidden_dropout_prob": 0.1, "attention_probs_dropout_prob": 0.1}
-# A softmax ignores these, so their gradient is rounding noise, which Adam magnifies.
-SHIFTS = ("attention/key/bias", "span/bias")
 
 
 def weights_in(folder):
@@ -43,7 +48,7 @@ def weights_in(folder):
 
 
 def without_shifts(arrays):
-    return {name: a for name, a in arrays.items() if not name.endswith(SHIFTS)}
+    return {name: a for name, a in arrays.items() if not name.endswith(tiny.SHIFTS)}
 
 
 def sample_windows():
@@ -67,10 +72,11 @@ def test_the_loss_follows_its_formula():
 
 def test_accumulated_steps_follow_adamw_on_the_whole_batch():
     batch, rate, decay = sample_windows()[::2], 1e-2, 0.1
-    model, mirror = (assemble(tiny.checkpoint(), "linear", "float32") for _ in range(2))
-    step = TrainStep(
-        model, tf.distribute.get_strategy(), weight_decay=decay, pass_tokens=200
+    model, mirror = (assemble(tiny.checkpoint(), "float32") for _ in range(2))
+    config = TrainingConfig(
+        learning_rate=rate, head_learning_rate=3 * rate, weight_decay=decay
     )
+    step = TrainStep(model, tf.distribute.get_strategy(), config, pass_tokens=200)
     variables = named_variables(mirror)
     m, v = dict.fromkeys(variables, 0), dict.fromkeys(variables, 0)
     inputs, targets = pack_labelled(batch)
@@ -83,20 +89,21 @@ def test_accumulated_steps_follow_adamw_on_the_whole_batch():
         for name, variable in variables.items():
             m[name] = 0.9 * m[name] + 0.1 * gradients[name] / norm
             v[name] = 0.999 * v[name] + 0.001 * (gradients[name] / norm) ** 2
-            corrected = rate * math.sqrt(1 - 0.999**t) / (1 - 0.9**t)
-            kept = 1 if name.endswith(("bias", "gamma", "beta")) else 1 - rate * decay
+            own = rate * (3 if name.startswith("head") else 1)
+            corrected = own * math.sqrt(1 - 0.999**t) / (1 - 0.9**t)
+            kept = 1 if name.endswith(("bias", "gamma", "beta")) else 1 - own * decay
             variable.assign(
                 variable * kept - corrected * m[name] / (v[name] ** 0.5 + 1e-6)
             )
-        assert step(batch, rate, [t]) == pytest.approx(float(loss), abs=1e-4)
+        assert step(batch, t, 1.0) == pytest.approx(float(loss), abs=1e-4)
     got, expected = (without_shifts(get_arrays(x)) for x in (model, mirror))
     tiny.assert_same_arrays(got, expected, atol=1e-4)
 
 
 def test_the_rate_rises_and_falls_and_no_step_is_wasted():
-    shares = [loop.rate_share(step, 2, 6) for step in range(1, 7)]
+    shares = [loop.rate_share(step, 2, 6, "linear") for step in range(1, 7)]
     assert shares == pytest.approx([0.5, 1, 0.8, 0.6, 0.4, 0.2])
-    assert loop.rate_share(1, 0, 1) > 0
+    assert loop.rate_share(1, 0, 1, "linear") > 0
 
 
 def test_a_reader_learns_its_labels_and_logs_to_tensorboard(
@@ -104,7 +111,13 @@ def test_a_reader_learns_its_labels_and_logs_to_tensorboard(
 ):
     caplog.set_level(logging.INFO)
     examples = read_examples(tiny.SAMPLE_TRAIN)
-    options = {"epochs": 150, "batch_size": 18, "learning_rate": 1e-2, "eval_every": 75}
+    options = {
+        "epochs": 150,
+        "batch_size": 18,
+        "learning_rate": 1e-2,
+        "head_learning_rate": 1e-2,
+        "eval_every": 75,
+    }
     reader = train(examples, model=tiny_backbone, dev=examples, out=tmp_path, **options)
     assert evaluate(examples, reader.predict(examples)).f1 >= 80
     assert "answerable" in caplog.text and "Nothing is being learned" not in caplog.text
@@ -182,9 +195,9 @@ def after_step(monkeypatch, number, action):
     """Calls `action` with the TrainStep in the middle of one step."""
     original = TrainStep.__call__
 
-    def patched(self, batch, rate, seed):
-        loss = original(self, batch, rate, seed)
-        if seed[1] == number:
+    def patched(self, batch, step, share):
+        loss = original(self, batch, step, share)
+        if step == number:
             action(self)
         return loss
 

@@ -37,7 +37,7 @@ def exported(tmp_path, format):
 @pytest.mark.parametrize("format", FORMATS)
 def test_every_export_loads_again_whole(tmp_path, format):
     loaded, original = load_checkpoint(exported(tmp_path, format)), tiny.checkpoint()
-    assert (loaded.encoder, loaded.head) == (original.encoder, "linear")
+    assert (loaded.encoder, loaded.head) == (original.encoder, original.head)
     assert loaded.tokenizer.vocab_size == 30000
     tiny.assert_same_arrays(loaded.arrays, original.arrays)
 
@@ -183,3 +183,10 @@ def test_a_mistyped_path_is_not_sent_to_the_hub(tmp_path, monkeypatch, name):
     monkeypatch.setattr(hub, "download", pytest.fail)
     with pytest.raises(InputError, match="no such file or folder"):
         load_checkpoint(name)
+
+
+def test_an_unsupported_architecture_lists_the_supported_ones(tmp_path):
+    path = exported(tmp_path, "huggingface") / "config.json"
+    path.write_text(json.dumps({"model_type": "distilbert"}))
+    with pytest.raises(InputError, match=r"'distilbert'.*albert, bert, roberta"):
+        Reader.load(path.parent)

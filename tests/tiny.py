@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from albert_qa import Example, Label
-from albert_qa.config import EncoderConfig
+from albert_qa.config import EncoderConfig, HeadConfig
 from albert_qa.text.tokenizer import Tokenizer
 from albert_qa.weights import folder, names
 from albert_qa.weights.checkpoint import Checkpoint
@@ -30,6 +30,14 @@ CONFIG = EncoderConfig(
     num_hidden_layers=2,
     num_attention_heads=2,
 )
+BERT = {
+    "architecture": "bert",
+    "embedding_size": 16,
+    "embedding_mapping": False,
+    "num_hidden_groups": 2,
+}
+# A softmax ignores these, so their gradient is rounding noise, which Adam magnifies.
+SHIFTS = ("attention/key/bias", "span/bias")
 WORDPIECES = "[PAD] [UNK] [CLS] [SEP] o ##ba ##ma was born in au ##gust . ? when 北 京"
 
 
@@ -59,7 +67,9 @@ def checkpoint(head="linear", seed=0, scale=0.3, **changes):
         w.ours: np.float32(rng.normal(w.ours.endswith("gamma"), scale, w.shape))
         for w in weights
     }
-    return Checkpoint(config, arrays, head, albert_tokenizer())
+    return Checkpoint(
+        config, arrays, head and HeadConfig(kind=head), albert_tokenizer()
+    )
 
 
 def model_folder(path, **options):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -36,41 +36,59 @@ class SpanPool:
         self._reading = reading
         self._top_k = top_k
         self._size = max(top_k, _RIVALS)
-        self._spans: list[Span] = []
-        self._null_score = math.inf
+        self.candidates: list[Span] = []  # best first
+        self.null_score = math.inf
+
+    @classmethod
+    def of(
+        cls, stream: Iterable[SpanLogits], reading: ReadingConfig, top_k: int = 1
+    ) -> "SpanPool":
+        pool = cls(reading, top_k)
+        for logits in stream:
+            pool.add(logits)
+        return pool
 
     def add(self, logits: SpanLogits) -> None:
         null_score = float(logits.start[0] + logits.end[0])
         if not math.isfinite(null_score):
             raise InputError("the model gives scores that are not finite")
-        self._null_score = min(self._null_score, null_score)
-        found: dict[str, Span] = {}
-        for span in _best_first(logits, self._reading.max_answer_length):
-            found.setdefault(span.text, span)
-            if len(found) == self._size:
-                break
-        distinct: dict[str, Span] = {}
-        for span in sorted([*self._spans, *found.values()], key=_rank):
-            distinct.setdefault(span.text, span)
-        self._spans = list(distinct.values())[: self._size]
+        spans = _best_first(logits, self._reading.max_answer_length)
+        self.offer(_first_distinct(spans, self._size), null_score)
 
-    def spans(self) -> list[Span]:
-        """The `top_k` best spans, or none if the reader abstains."""
-        spans = self._spans[: self._top_k]
-        if spans and self._null_score - spans[0].score > self._reading.threshold:
+    def offer(self, spans: Iterable[Span], null_score: float) -> None:
+        self.null_score = min(self.null_score, null_score)
+        ranked = sorted([*self.candidates, *spans], key=_rank)
+        self.candidates = _first_distinct(ranked, self._size)
+
+    def answers(self) -> list[Answer]:
+        """The `top_k` best answers, or none if the reader abstains."""
+        spans = self.candidates[: self._top_k]
+        if spans and self.null_score - spans[0].score > self._reading.threshold:
             return []
-        return spans
+        return [
+            Answer(s.text, s.start, s.end, self._confidence(s.score), s.source)
+            for s in spans
+        ]
 
-    def confidence(self, score: float) -> float:
-        rivals = [self._null_score, *(span.score for span in self._spans[:_RIVALS])]
+    def best(self, *, with_source: bool = False) -> Answer:
+        """The best answer, or an abstention."""
+        if answers := self.answers():
+            return answers[0] if with_source else replace(answers[0], source=None)
+        certainty = self._confidence(self.null_score) if self.candidates else 1.0
+        return Answer("", None, None, certainty)
+
+    def _confidence(self, score: float) -> float:
+        rivals = [self.null_score, *(span.score for span in self.candidates[:_RIVALS])]
         return math.exp(score - np.logaddexp.reduce(rivals))
 
-    def best(self) -> Answer:
-        if spans := self.spans():
-            span = spans[0]
-            return Answer(span.text, span.start, span.end, self.confidence(span.score))
-        certainty = self.confidence(self._null_score) if self._spans else 1.0
-        return Answer("", None, None, certainty)
+
+def _first_distinct(spans: Iterable[Span], count: int) -> list[Span]:
+    found: dict[str, Span] = {}
+    for span in spans:
+        found.setdefault(span.text, span)
+        if len(found) == count:
+            break
+    return list(found.values())
 
 
 def decode_stream(

@@ -1,6 +1,7 @@
 """`albert-qa`. TensorFlow is imported only by the commands that run a model."""
 
 import json
+import re
 import sys
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -14,14 +15,16 @@ import albert_qa
 from albert_qa.answers.metrics import labelled
 from albert_qa.apps import render
 from albert_qa.apps.terminal import import_tensorflow_quietly, one_line, show_log
-from albert_qa.config import DEFAULT_BACKBONE, TrainingConfig
+from albert_qa.config import DEFAULT_BACKBONE, HEAD_KINDS, TrainingConfig
 from albert_qa.datasets import predictions as prediction_files
 from albert_qa.datasets.documents import read_documents
 from albert_qa.errors import InputError, TrainingError, located
 from albert_qa.files import atomic_file, require_apart, require_unused_folder
-from albert_qa.records import require_question
+from albert_qa.records import Example, require_question
+from albert_qa.training.presets import PRESETS
 
 if TYPE_CHECKING:
+    from albert_qa.ensemble import Ensemble
     from albert_qa.reader import Reader
 
 app = typer.Typer(
@@ -51,9 +54,15 @@ MaxAnswerLength = Annotated[int | None, Option(help="The most tokens in an answe
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
-def _load_reader(model: str | None, **options: Any) -> "Reader":
+def _load_reader(model: str | None, **options: Any) -> "Reader | Ensemble":
     import_tensorflow_quietly()
     return albert_qa.Reader.load(model, **options)
+
+
+def _read_labelled(path: Path) -> list[Example]:
+    examples = albert_qa.read_examples(path)
+    with located(path):
+        return labelled(examples)
 
 
 @app.command()
@@ -138,9 +147,7 @@ def evaluate(
     """Score a prediction file or a model, as the official SQuAD 2.0 scorer does."""
     if predictions and model:
         raise InputError("give either --predictions or --model, not both")
-    examples = albert_qa.read_examples(data)
-    with located(data):
-        examples = labelled(examples)
+    examples = _read_labelled(data)
     if predictions:
         texts = prediction_files.read_predictions(predictions)
         with located(predictions):
@@ -160,28 +167,47 @@ def train(
     data: Data,
     out: Annotated[Path, Option(help="The model folder to write.")],
     model: Annotated[
-        str, Option(help=f'{_MODEL_HELP} Or "shipped".')
-    ] = DEFAULT_BACKBONE,
+        str | None,
+        Option(help=f'{_MODEL_HELP} Or "shipped". [default: {DEFAULT_BACKBONE}]'),
+    ] = None,
     head: Annotated[
-        str | None, Option(help="[default: the model's, or linear]")
+        str | None,
+        Option(help=f"{', '.join(HEAD_KINDS)}. [default: the model's, or linear]"),
     ] = None,
     dev: Annotated[
         Path | None, Option(help="Questions to score; the best model is kept.")
     ] = None,
-    epochs: int = _DEFAULTS.epochs,
+    preset: Annotated[
+        str | None, Option(help=f"The paper's settings: {', '.join(PRESETS)}.")
+    ] = None,
+    epochs: Annotated[int | None, Option(help=f"[default: {_DEFAULTS.epochs}]")] = None,
     max_examples: Annotated[
         int | None, Option(help="Train on a random sample of this many questions.")
     ] = None,
     batch_size: Annotated[
-        int, Option(help="Windows in one update, over all devices.")
-    ] = _DEFAULTS.batch_size,
+        int | None,
+        Option(help=f"Windows in one update. [default: {_DEFAULTS.batch_size}]"),
+    ] = None,
     learning_rate: Annotated[
         float | None, Option(help="The peak. [default: 5e-5; above base size 1e-5]")
     ] = None,
+    head_learning_rate: Annotated[
+        float | None, Option(help="[default: for a new head, 10 times the rate]")
+    ] = None,
     warmup: Annotated[
-        float, Option(help="The share of the steps in which the rate rises.")
-    ] = _DEFAULTS.warmup,
-    weight_decay: float = _DEFAULTS.weight_decay,
+        float | None,
+        Option(help=f"The share of steps that warm up. [default: {_DEFAULTS.warmup}]"),
+    ] = None,
+    weight_decay: Annotated[
+        float | None, Option(help=f"[default: {_DEFAULTS.weight_decay}]")
+    ] = None,
+    character_vectors: Annotated[
+        Path | None, Option(help="A file in GloVe's format, for a new head.")
+    ] = None,
+    word_vectors: Annotated[Path | None, Option(help="GloVe, for bidaf.")] = None,
+    causal: Annotated[
+        bool, Option(help="Whether gru_self_attention looks only backwards.")
+    ] = True,
     eval_every: Annotated[
         int | None, Option(help="Steps between dev scores. [default: an epoch]")
     ] = None,
@@ -202,6 +228,36 @@ def train(
 
 
 @app.command()
+def ensemble(
+    members: Annotated[list[str], Argument(help="Models, or prediction files.")],
+    out: Annotated[
+        Path, Option(help="The new folder or, from prediction files, the voted file.")
+    ],
+    method: Literal[
+        "mean-logits", "weighted-voting", "voting-with-mean-logits"
+    ] = "mean-logits",
+    dev: Annotated[
+        Path | None, Option(help="Questions to score. Voters weigh their F1 on them.")
+    ] = None,
+    weights: Annotated[
+        list[float] | None, Option(help="One for each member.", metavar="W...")
+    ] = None,
+    dtype: Dtype = "auto",
+) -> None:
+    """Combine readers into one."""
+    from albert_qa.combine import combine, is_prediction_file
+
+    require_apart([out], [Path(path) for path in (*members, dev) if path])
+    examples = _read_labelled(dev) if dev else []
+    if not all(map(is_prediction_file, members)):
+        import_tensorflow_quietly()
+    if comparison := combine(members, method, out, examples, weights, dtype):
+        render.print_comparison(comparison)
+    else:
+        print(out)
+
+
+@app.command()
 def export(
     out: Annotated[Path, Option(help="The new folder to write.")],
     format: Literal["savedmodel", "huggingface", "bert4keras"] = "savedmodel",
@@ -217,6 +273,16 @@ def export(
     print(out)
 
 
+def _spread_weights(args: list[str]) -> list[str]:
+    """Typer gives an option one value, so `--weights 1 2` repeats the option."""
+    spread: list[str] = []
+    for arg in args:
+        if spread[-2:-1] == ["--weights"] and re.fullmatch(r"-?[\d.]+(e-?\d+)?", arg):
+            spread.append("--weights")
+        spread.append(arg)
+    return spread
+
+
 def _fail(message: str, status: int) -> NoReturn:
     print(f"albert-qa: {one_line(message)}", file=sys.stderr)
     sys.exit(status)
@@ -225,7 +291,11 @@ def _fail(message: str, status: int) -> NoReturn:
 def main() -> None:
     show_log()
     try:
-        status = app(sys.argv[1:] or ["--help"], "albert-qa", standalone_mode=False)
+        status = app(
+            _spread_weights(sys.argv[1:]) or ["--help"],
+            "albert-qa",
+            standalone_mode=False,
+        )
     except InputError as error:
         _fail(str(error), 2)
     except TrainingError as error:

@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from albert_qa.config import EncoderConfig
-from albert_qa.layers.tensors import Shape, Tensor
+from albert_qa.layers.tensors import Shape, Tensor, look_up
 
 
 class Embeddings(keras.layers.Layer):
@@ -42,14 +42,12 @@ class Embeddings(keras.layers.Layer):
     def call(
         self, input_ids: Tensor, token_type_ids: Tensor, training: bool = False
     ) -> Tensor:
-        def look_up(table: Tensor, ids: Tensor) -> Tensor:
-            # The product makes the gradient dense. TensorFlow's would be sparse, and
-            # Adam squares that before it adds up the rows of a repeated token.
-            return ops.take(table * 1.0 if training else table, ids, axis=0)
-
+        if self.config.architecture == "roberta":
+            token_type_ids = ops.zeros_like(token_type_ids)
+        positions = ops.arange(ops.shape(input_ids)[1]) + self.config.first_position
         x = (
-            look_up(self.word, input_ids)
-            + look_up(self.token_type, token_type_ids)
-            + look_up(self.position, ops.arange(ops.shape(input_ids)[1]))
+            look_up(self.word, input_ids, training)
+            + look_up(self.token_type, token_type_ids, training)
+            + look_up(self.position, positions, training)
         )
         return self.dropout(self.norm(x), training=training)

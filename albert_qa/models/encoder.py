@@ -1,4 +1,4 @@
-"""ALBERT (Lan et al., 2020)."""
+"""ALBERT (Lan et al., 2020), BERT and RoBERTa."""
 
 from dataclasses import asdict
 from typing import Any
@@ -8,11 +8,11 @@ from keras import ops
 
 from albert_qa.config import EncoderConfig
 from albert_qa.layers.embeddings import Embeddings
-from albert_qa.layers.tensors import MASKED, Shape, Tensor
+from albert_qa.layers.tensors import MASKED, Shape, Tensor, serializable
 from albert_qa.layers.transformer import TransformerBlock, dense
 
 
-@keras.saving.register_keras_serializable(package="albert_qa")
+@serializable
 class Encoder(keras.layers.Layer):
     """Token ids in, hidden states out, [batch, length, hidden_size]."""
 

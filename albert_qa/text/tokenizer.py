@@ -1,28 +1,35 @@
-"""ALBERT's SentencePiece and WordPiece, with offsets into the user's own string."""
+"""SentencePiece, WordPiece and byte pairs, with offsets into the user's own string."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
-import tokenizers
-from tokenizers import models, normalizers, pre_tokenizers, processors
+from tokenizers import models, processors
 
 from albert_qa.errors import InputError
 from albert_qa.files import atomic_file
 from albert_qa.records import Tokens
+from albert_qa.text.backends import build_backend
 
-FILE_NAMES = ("tokenizer.json", "spiece.model", "vocab.txt", "tokenizer_config.json")
+FILE_NAMES = (
+    "tokenizer.json",
+    "spiece.model",
+    "vocab.txt",
+    "vocab.json",
+    "merges.txt",
+    "tokenizer_config.json",
+)
 
 _SPECIAL = {
-    "cls_token": ("[CLS]",),
-    "sep_token": ("[SEP]",),
+    "cls_token": ("[CLS]", "<s>"),
+    "sep_token": ("[SEP]", "</s>"),
     "pad_token": ("[PAD]", "<pad>"),
     "unk_token": ("[UNK]", "<unk>"),
 }
 # The library refuses lone surrogates, and shifts offsets after a leading control code.
 _UNREADABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
+_WORD_MARK = re.compile("^(\u2581|\u0120|##)")
 # Encoding takes hundreds of bytes a character, so long text goes in chunks.
 _CHUNK_CHARACTERS = 50_000
 _LAST_WORD_END = re.compile(r".*\S(?=\s)", re.DOTALL)
@@ -34,7 +41,7 @@ class Tokenizer:
     def __init__(self, files: Mapping[str, bytes]) -> None:
         self.files = dict(files)
         try:
-            self._backend = _build_backend(self.files)
+            self._backend = build_backend(self.files)
         except Exception as error:  # the library raises nothing narrower
             raise InputError(f"cannot read {', '.join(files)}: {error}") from error
         self._backend.no_truncation()
@@ -46,6 +53,10 @@ class Tokenizer:
         self.cls_id, self.sep_id, self.pad_id, self.unknown_id = (
             int(self._backend.token_to_id(token))
             for token in self.special_tokens.values()
+        )
+        # RoBERTa has two separators after the question.
+        self.question_end = [self.sep_id] * (
+            1 + (self.special_tokens["sep_token"] == "</s>")
         )
         if "tokenizer.json" not in files:
             self.files["tokenizer.json"] = self._as_json()
@@ -74,6 +85,15 @@ class Tokenizer:
     def is_wordpiece(self) -> bool:
         return isinstance(self._backend.model, models.WordPiece)
 
+    def spellings(self) -> list[str]:
+        """Each id's piece without its word mark. Special tokens have no spelling."""
+        special = {*self.special_tokens.values(), "[MASK]", "<mask>"}
+        pieces = map(self._backend.id_to_token, range(self.vocab_size))
+        return [
+            "" if piece in special else _WORD_MARK.sub("", piece or "")
+            for piece in pieces
+        ]
+
     def encode(self, text: str) -> Tokens:
         """The tokens of plain text: a "[SEP]" in it is never the separator."""
         id_chunks, span_chunks = [], []
@@ -90,9 +110,9 @@ class Tokenizer:
     def _as_json(self) -> bytes:
         """A file with which other programs pack a question and a context as we do."""
         cls, sep = map(self._backend.id_to_token, (self.cls_id, self.sep_id))
-        self._backend.post_processor = processors.BertProcessing(
-            (sep, self.sep_id), (cls, self.cls_id)
-        )
+        doubled = len(self.question_end) == 2
+        packing = processors.RobertaProcessing if doubled else processors.BertProcessing
+        self._backend.post_processor = packing((sep, self.sep_id), (cls, self.cls_id))
         return str(self._backend.to_str()).encode()
 
     def _spelling(self, spellings: tuple[str, ...]) -> str:
@@ -122,55 +142,3 @@ def _chunks(text: str) -> Iterator[tuple[int, str]]:
         yield start, text[start:end]
         start = end
     yield start, text[start:]
-
-
-def _build_backend(files: Mapping[str, bytes]) -> tokenizers.Tokenizer:
-    if "tokenizer.json" in files:
-        return tokenizers.Tokenizer.from_buffer(files["tokenizer.json"])
-    options = json.loads(files.get("tokenizer_config.json", b"{}"))
-    lowercase = options.get("do_lower_case", True)
-    if "spiece.model" in files:
-        keep_accents = options.get("keep_accents", False)
-        return _sentencepiece(files["spiece.model"], lowercase, keep_accents)
-    return _wordpiece(files["vocab.txt"], lowercase, options.get("strip_accents"))
-
-
-def _sentencepiece(
-    serialized: bytes, lowercase: bool, keep_accents: bool
-) -> tokenizers.Tokenizer:
-    from sentencepiece import sentencepiece_model_pb2
-
-    proto = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
-    proto.ParseFromString(serialized)
-    # ALBERT parts a comma from the digit before it; a low score rules such pieces out.
-    pieces = [
-        (entry.piece, entry.score - 100 * bool(re.search(r"\d,$", entry.piece)))
-        for entry in proto.pieces
-    ]
-    steps = [normalizers.Replace("``", '"'), normalizers.Replace("''", '"')]
-    if not keep_accents:
-        steps += [normalizers.NFKD(), normalizers.StripAccents()]
-    if lowercase:
-        steps.append(normalizers.Lowercase())
-    if character_map := proto.normalizer_spec.precompiled_charsmap:
-        steps.append(normalizers.Precompiled(character_map))
-    backend = tokenizers.Tokenizer(models.Unigram(pieces, proto.trainer_spec.unk_id))
-    backend.normalizer = normalizers.Sequence(steps)
-    backend.pre_tokenizer = pre_tokenizers.Sequence(
-        [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()]
-    )
-    return backend
-
-
-def _wordpiece(
-    vocabulary: bytes, lowercase: bool, strip_accents: bool | None
-) -> tokenizers.Tokenizer:
-    # Split as bytes: to `str`, the Chinese vocabulary's piece U+2028 is a line end.
-    lines = (line.decode("utf-8-sig") for line in vocabulary.splitlines())
-    ids = {piece: index for index, piece in enumerate(lines)}
-    backend = tokenizers.Tokenizer(models.WordPiece(ids, unk_token="[UNK]"))
-    backend.normalizer = normalizers.BertNormalizer(
-        lowercase=lowercase, strip_accents=strip_accents
-    )
-    backend.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-    return backend

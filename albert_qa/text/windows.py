@@ -16,7 +16,6 @@ log = logging.getLogger(__name__)
 MAX_QUESTION_TOKENS = 64
 DEFAULT_OVERLAP = 128
 NO_ANSWER = (0, 0)
-_SPECIAL_TOKENS = 3
 
 
 def window_starts(length: int, room: int, stride: int | None) -> range:
@@ -26,28 +25,33 @@ def window_starts(length: int, room: int, stride: int | None) -> range:
 
 
 def cut_windows(
-    examples: Iterable[Example], tokenizer: Tokenizer, reading: ReadingConfig
+    examples: Iterable[Example],
+    tokenizer: Tokenizer,
+    reading: ReadingConfig,
+    *,
+    quiet: bool = False,
 ) -> Iterator[Window]:
     """The windows of each example in turn. A blank question or context has none."""
     encode_context = lru_cache(maxsize=64)(tokenizer.encode)
-    limit = min(MAX_QUESTION_TOKENS, (reading.max_length - _SPECIAL_TOKENS) * 2 // 3)
+    free = reading.max_length - 2 - len(tokenizer.question_end)
+    limit = min(MAX_QUESTION_TOKENS, free * 2 // 3)
     shortened: dict[str, None] = {}
     for example in examples:
-        if is_blank(example.question):
+        if is_blank(example.question) or is_blank(example.context):
             continue
-        question = tokenizer.encode(example.question).ids
+        question = tokenizer.encode(example.question.strip()).ids
         if len(question) > limit:
             shortened[f'"{" ".join(example.question[:30].split())}..."'] = None
         prefix = np.array(
-            [tokenizer.cls_id, *question[:limit], tokenizer.sep_id], np.int32
+            [tokenizer.cls_id, *question[:limit], *tokenizer.question_end], np.int32
         )
         context = encode_context(example.context)
         room = reading.max_length - len(prefix) - 1
         starts = window_starts(len(context), room, reading.stride)
-        for start in starts:
+        for index, start in enumerate(starts):
             part = context[start : start + room]
-            yield Window(example, prefix, part, tokenizer.sep_id, len(starts))
-    if shortened:
+            yield Window(example, prefix, part, tokenizer.sep_id, index, len(starts))
+    if shortened and not quiet:
         log.warning(
             "Long questions were shortened to their first %d tokens: %s",
             limit,
@@ -56,19 +60,22 @@ def cut_windows(
 
 
 def gold_positions(windows: Sequence[Window]) -> list[tuple[int, int]]:
-    """For one example's windows: its answer's first and last position in each.
+    """For one example's windows: the positions of its first answer in each."""
+    for label in windows[0].example.answers or ():
+        if label.start is not None:
+            return span_positions(windows, label.start, label.start + len(label.text))
+    return [NO_ANSWER] * len(windows)
 
-    A window that does not hold the whole answer gets `NO_ANSWER`.
+
+def span_positions(
+    windows: Sequence[Window], start: int, end: int
+) -> list[tuple[int, int]]:
+    """The first and last position in each window of a span of characters.
+
+    A window that does not hold the whole span gets `NO_ANSWER`.
     """
-    labels = windows[0].example.answers or ()
-    placed = [(label.start, label.text) for label in labels if label.start is not None]
-    if not placed:
-        return [NO_ANSWER] * len(windows)
-    start, text = placed[0]
     overlaps = [
-        np.flatnonzero(
-            (w.context.ends > start) & (w.context.starts < start + len(text))
-        )
+        np.flatnonzero((w.context.ends > start) & (w.context.starts < end))
         for w in windows
     ]
     # An answer may begin or end with characters that have no token, so "whole"

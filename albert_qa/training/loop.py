@@ -28,10 +28,12 @@ log = logging.getLogger(__name__)
 _SCALAR = tf.compat.v1.SummaryMetadata(plugin_data={"plugin_name": "scalars"})
 
 
-def rate_share(step: int, warmup_steps: int, total_steps: int) -> float:
-    """The share of the peak rate for a step counted from 1: linear up, then down."""
+def rate_share(step: int, warmup_steps: int, total_steps: int, schedule: str) -> float:
+    """The share of the peak rate for a step counted from 1."""
     if step <= warmup_steps:
         return step / warmup_steps
+    if schedule == "constant":
+        return 1.0
     return (total_steps + 1 - step) / (total_steps + 1 - warmup_steps)
 
 
@@ -49,10 +51,10 @@ class Loop:
     ) -> None:
         self._reader, self._train_step, self._run = reader, train_step, run
         self._config, self._windows, self._dev = config, windows, dev
+        self._optimizer = train_step.optimizer
         self._epoch_steps = batches_per_epoch(windows, config.batch_size)
         self._total_steps = self._epoch_steps * config.epochs
-        self._position = run.restore(train_step.variables)
-        train_step.resume_at(self._position.step)
+        self._position = run.restore(self._optimizer.variables)
         self._board = tf.summary.create_file_writer(str(run.path / "logs"))
 
     def run(self, save_every: float) -> None:
@@ -71,7 +73,7 @@ class Loop:
         finally:
             self._board.close()
         if not self._dev:
-            folder.write(self._reader().checkpoint(), self._run.path)
+            self._write_model()
         self._run.finish()
 
     def _train(self, save_every: float) -> None:
@@ -84,12 +86,14 @@ class Loop:
         with Progress("Training", total, done=position.step) as progress:
             for batch in self._remaining_batches():
                 step = position.step + 1
-                rate = config.learning_rate * rate_share(step, warmup_steps, total)
+                share = rate_share(step, warmup_steps, total, config.schedule)
                 with uninterrupted():
-                    loss = self._train_step(batch, rate, (config.seed, step))
+                    loss = self._train_step(batch, step, share)
                     monitor.record(step, loss, batch)
                     position.step = step
-                _log_scalars(step, loss=loss, learning_rate=rate)
+                _log_scalars(
+                    step, loss=loss, learning_rate=share * config.learning_rate
+                )
                 progress.add(note=f"loss {monitor.recent_loss:.3f}")
                 if time.monotonic() - last_save >= save_every:
                     self._save()
@@ -110,9 +114,9 @@ class Loop:
         due = step % interval == 0 or step == self._total_steps
         if not (self._dev and due and step > position.scored_step):
             return
-        scores = evaluate(
-            self._dev, self._reader().predict(self._dev, show_progress=True)
-        )
+        with self._optimizer.averaged():
+            answers = self._reader().predict(self._dev, show_progress=True)
+        scores = evaluate(self._dev, answers)
         _log_scalars(
             step, **{f"dev/{k}": v for k, v in scores.items() if "total" not in k}
         )
@@ -128,13 +132,17 @@ class Loop:
         )
         with uninterrupted():
             if best:
-                folder.write(self._reader().checkpoint(), self._run.path)
+                self._write_model()
                 position.best_f1 = scores.f1
             position.scored_step = step
 
+    def _write_model(self) -> None:
+        with self._optimizer.averaged():
+            folder.write(self._reader().checkpoint(), self._run.path)
+
     def _save(self) -> None:
         with uninterrupted():
-            self._run.save(self._train_step.variables, self._position)
+            self._run.save(self._optimizer.variables, self._position)
             self._board.flush()
 
 

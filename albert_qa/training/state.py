@@ -1,9 +1,7 @@
 """What a run keeps in its folder, so that the same command resumes it."""
 
-import hashlib
-import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +13,6 @@ import keras
 from albert_qa.errors import InputError, located
 from albert_qa.files import read_json_object, require_unused_folder, write_json
 from albert_qa.models.variables import assign_arrays
-from albert_qa.records import Example
 from albert_qa.weights import folder, hdf5
 
 RECORD_FILE = "training.json"
@@ -30,14 +27,6 @@ class Position:
     step: int = 0
     scored_step: int = 0
     best_f1: float = -math.inf
-
-
-def examples_digest(examples: Iterable[Example]) -> str:
-    digest = hashlib.sha256()
-    for e in examples:
-        labels = e.answers and [(label.text, label.start) for label in e.answers]
-        digest.update(json.dumps([e.id, e.question, e.context, labels]).encode())
-    return digest.hexdigest()
 
 
 class RunFolder:

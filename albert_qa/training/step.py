@@ -12,14 +12,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from albert_qa.config import EncoderConfig
+from albert_qa.config import Backbone, EncoderConfig, TrainingConfig
 from albert_qa.models.variables import named_variables
 from albert_qa.records import MODEL_INPUTS
 from albert_qa.text.windows import split_by_tokens
 from albert_qa.training.batches import LabelledWindow, pack_labelled
 from albert_qa.training.loss import span_loss
+from albert_qa.training.optimizer import Optimizer
 
-_CLIP_NORM = 1.0
 _BASE_PASS_TOKENS = 2048  # about 2.5 GB of ALBERT-base's activations in bfloat16
 
 
@@ -31,36 +31,33 @@ def default_strategy() -> tf.distribute.Strategy:
     return tf.distribute.MirroredStrategy([device.name for device in devices])
 
 
-def default_pass_tokens(encoder: EncoderConfig) -> int:
+def default_pass_tokens(encoder: Backbone) -> int:
     """As many tokens as take the memory that they take in ALBERT-base."""
+    if not isinstance(encoder, EncoderConfig):
+        return 4 * _BASE_PASS_TOKENS
     size = len(encoder.block_order) * encoder.hidden_size
-    return max(_BASE_PASS_TOKENS * 12 * 768 // size, 1)
+    # Past a point the head and the attention scores take the memory.
+    return min(_BASE_PASS_TOKENS * 12 * 768 // size, 4 * _BASE_PASS_TOKENS)
 
 
 class TrainStep:
-    """AdamW, as BERT sets it, on gradients accumulated over several passes."""
+    """Accumulates gradients over several passes, clips them and applies them."""
 
     def __init__(
         self,
         model: keras.Model,
         strategy: tf.distribute.Strategy,
-        *,
-        weight_decay: float,
-        pass_tokens: int,
+        config: TrainingConfig,
+        pass_tokens: int | None = None,
     ) -> None:
-        self._model, self._strategy = model, strategy
+        self._model, self._strategy, self._config = model, strategy, config
         self._replicas = strategy.num_replicas_in_sync
-        self._pass_tokens = pass_tokens * self._replicas
-        self._weights = named_variables(model)
+        usual = default_pass_tokens(model.get_layer("encoder").config)
+        self._pass_tokens = (pass_tokens or usual) * self._replicas
+        self._weights = {n: v for n, v in named_variables(model).items() if v.trainable}
         self._seeds = [v for v in model.variables if v.name == "seed_generator_state"]
         with strategy.scope():
-            self._optimizer = keras.optimizers.AdamW(
-                weight_decay=weight_decay, epsilon=1e-6
-            )
-            self._optimizer.exclude_from_weight_decay(
-                var_names=["bias", "gamma", "beta"]
-            )
-            self._optimizer.build(list(self._weights.values()))
+            self.optimizer = Optimizer(self._weights, config)
             self._sums = [
                 tf.Variable(
                     tf.zeros(weight.shape),
@@ -82,30 +79,12 @@ class TrainStep:
         self._accumulate = self._on_replicas(self._add_gradients, signature)
         self._update = self._on_replicas(self._apply_gradients, [])
 
-    @property
-    def variables(self) -> dict[str, keras.Variable]:
-        """All that a resumed run needs, by lasting names."""
-        optimizer = self._optimizer
-        groups = {
-            "weights": self._weights.values(),
-            "adam_m": optimizer._momentums,
-            "adam_v": optimizer._velocities,
-        }
-        return {
-            f"{group}/{name}": variable
-            for group, variables in groups.items()
-            for name, variable in zip(self._weights, variables, strict=True)
-        }
-
-    def resume_at(self, step: int) -> None:
-        self._optimizer._iterations.assign(step)
-
     def __call__(
-        self, batch: Sequence[LabelledWindow], rate: float, seed: Sequence[int]
+        self, batch: Sequence[LabelledWindow], step: int, rate_share: float
     ) -> float:
         """Learns from a batch sorted by length. Returns the loss, or NaN."""
-        self._seed_dropout(seed)
-        self._optimizer.learning_rate = rate
+        self._seed_dropout(step)
+        self.optimizer.prepare(step, rate_share)
         loss = 0.0
         for part in split_by_tokens([len(item) for item in batch], self._pass_tokens):
             rows = list(batch[part])
@@ -115,11 +94,13 @@ class TrainStep:
             loss += float(
                 self._accumulate(*pack_labelled(rows + rows[:1] * filler), shares)
             )
-        return loss if math.isfinite(self._update()) else math.nan
+        norm = self._update()
+        self.optimizer.update_averages(step)
+        return loss if math.isfinite(norm) else math.nan
 
-    def _seed_dropout(self, seed: Sequence[int]) -> None:
+    def _seed_dropout(self, step: int) -> None:
         """Masks follow from the step, so a resumed run repeats them."""
-        rng = np.random.default_rng(seed)
+        rng = np.random.default_rng((self._config.seed, step))
         for state in self._seeds:
             for copy in self._strategy.experimental_local_results(state.value):
                 copy.assign([rng.integers(2**31), 0])
@@ -148,12 +129,10 @@ class TrainStep:
     def _apply_gradients(self) -> Any:
         context = tf.distribute.get_replica_context()
         gradients = context.all_reduce("SUM", [total.value() for total in self._sums])
-        gradients, norm = tf.clip_by_global_norm(gradients, _CLIP_NORM)
+        gradients, norm = tf.clip_by_global_norm(gradients, self._config.clip_norm)
         # Keras sums over the replicas once more.
-        self._optimizer.apply(
-            [gradient / self._replicas for gradient in gradients],
-            list(self._weights.values()),
-        )
+        shares = [gradient / self._replicas for gradient in gradients]
+        self.optimizer.apply(dict(zip(self._weights, shares, strict=True)))
         for total in self._sums:
             total.assign(tf.zeros(total.shape))
         return norm

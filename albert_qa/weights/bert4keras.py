@@ -7,6 +7,7 @@ from typing import Any
 
 import h5py
 
+from albert_qa.config import EncoderConfig
 from albert_qa.errors import InputError, list_some
 from albert_qa.weights import google, names
 from albert_qa.weights.checkpoint import Checkpoint, checked_array, require_same_names
@@ -15,16 +16,18 @@ from albert_qa.weights.hdf5 import open_hdf5
 log = logging.getLogger(__name__)
 
 # Each layer holds, in order, those of our weights whose names have these parts.
-_LAYERS = {
+_EMBEDDING_LAYERS = {
     "Embedding-Token": ("embeddings/word",),
     "Embedding-Segment": ("embeddings/token_type",),
     "Embedding-Position": ("embeddings/position",),
     "Embedding-Norm": ("embeddings/norm/",),
     "Embedding-Mapping": ("/mapping/",),
-    "Transformer-MultiHeadSelfAttention": ("/attention/",),
-    "Transformer-MultiHeadSelfAttention-Norm": ("/attention_norm/",),
-    "Transformer-FeedForward": ("/expand/", "/project/"),
-    "Transformer-FeedForward-Norm": ("/output_norm/",),
+}
+_BLOCK_LAYERS = {
+    "MultiHeadSelfAttention": ("attention/",),
+    "MultiHeadSelfAttention-Norm": ("attention_norm/",),
+    "FeedForward": ("expand/", "project/"),
+    "FeedForward-Norm": ("output_norm/",),
 }
 _PRETRAINING_HEADS = ("MLM-", "NSP-")
 
@@ -35,7 +38,7 @@ def read(path: Path, values: Mapping[str, Any]) -> Checkpoint:
     table = names.encoder_weights(config)
     expected = {
         layer: weights
-        for layer, parts in _LAYERS.items()
+        for layer, parts in _layers_of(config).items()
         if (weights := [w for w in table if any(part in w.ours for part in parts)])
     }
     if "Pooler-Dense" in stored:
@@ -65,6 +68,16 @@ def read(path: Path, values: Mapping[str, Any]) -> Checkpoint:
         for weight, array in zip(weights, stored[layer], strict=True):
             arrays[weight.ours] = checked_array(layer, array, weight.shape)
     return Checkpoint(config, arrays, names.head_in(arrays))
+
+
+def _layers_of(config: EncoderConfig) -> dict[str, tuple[str, ...]]:
+    layers: dict[str, tuple[str, ...]] = dict(_EMBEDDING_LAYERS)
+    for index in range(config.num_blocks):
+        shared = config.architecture == "albert" and index == 0
+        block = "Transformer" if shared else f"Transformer-{index}"
+        for layer, parts in _BLOCK_LAYERS.items():
+            layers[f"{block}-{layer}"] = tuple(f"block_{index}/{p}" for p in parts)
+    return layers
 
 
 def _read_layers(path: Path) -> dict[str, list[Any]]:

@@ -7,11 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from albert_qa.config import ReadingConfig
+from albert_qa.config import HeadConfig, ReadingConfig
 from albert_qa.errors import InputError
 from albert_qa.files import write_json
 from albert_qa.weights import hdf5
-from albert_qa.weights.checkpoint import Arrays, Checkpoint, parse_encoder_config
+from albert_qa.weights.checkpoint import (
+    Arrays,
+    Checkpoint,
+    as_precision,
+    parse_backbone,
+)
 
 FORMAT_VERSION = 1
 CONFIG_FILE = "config.json"
@@ -29,9 +34,10 @@ def require_known_version(version: object) -> None:
 def described(values: Mapping[str, Any], arrays: Arrays) -> Checkpoint:
     """The arrays with what our config.json says of them."""
     try:
-        encoder = parse_encoder_config(values["encoder"])
+        encoder = parse_backbone(values["encoder"])
+        head = values["head"] and HeadConfig(**values["head"])
         reading = ReadingConfig(**values["reading"])
-        return Checkpoint(encoder, arrays, values["head"], reading=reading)
+        return Checkpoint(encoder, arrays, head, reading=reading)
     except (KeyError, TypeError) as error:
         raise InputError(
             f"{CONFIG_FILE} has a missing or wrong entry: {error}"
@@ -44,7 +50,7 @@ def write_description(checkpoint: Checkpoint, folder: Path) -> None:
         folder / CONFIG_FILE,
         {
             "format_version": FORMAT_VERSION,
-            "head": checkpoint.head,
+            "head": checkpoint.head and asdict(checkpoint.head),
             "encoder": asdict(checkpoint.encoder),
             "reading": asdict(checkpoint.reading_with()),
         },
@@ -53,12 +59,14 @@ def write_description(checkpoint: Checkpoint, folder: Path) -> None:
 
 def read(folder: Path, values: Mapping[str, Any]) -> Checkpoint:
     stored, _ = hdf5.read_arrays(folder / WEIGHTS_FILE)
-    return described(values, {n: np.asarray(a, np.float32) for n, a in stored.items()})
+    return described(
+        values, {n: as_precision(a, np.float32) for n, a in stored.items()}
+    )
 
 
 def write(checkpoint: Checkpoint, folder: Path, *, float16: bool = False) -> None:
     """Writes the config last, so that a folder that has one is whole."""
     kind = np.float16 if float16 else np.float32
-    arrays = {name: np.asarray(a, kind) for name, a in checkpoint.arrays.items()}
+    arrays = {name: as_precision(a, kind) for name, a in checkpoint.arrays.items()}
     hdf5.write_arrays(folder / WEIGHTS_FILE, arrays)
     write_description(checkpoint, folder)

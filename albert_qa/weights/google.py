@@ -20,11 +20,12 @@ _SQUAD2_HEAD = ("start_logits/", "end_logits/", "answer_class/")
 
 
 def parse_config(values: Mapping[str, Any]) -> EncoderConfig:
-    """Reads albert_config.json, where "gelu" means the tanh form."""
+    """Reads one of Google's config files, where "gelu" means the tanh form."""
     activation = values.get("hidden_act", "gelu")
     width = values.get("embedding_size") or values.get("hidden_size")
     return parse_encoder_config(
         {
+            "architecture": "albert" if "embedding_size" in values else "bert",
             **values,
             "hidden_act": "gelu_tanh"
             if activation in ("gelu", "gelu_new")
@@ -75,11 +76,13 @@ def read(prefix: Path, values: Mapping[str, Any]) -> Checkpoint:
 
 
 def write(checkpoint: Checkpoint, folder: Path) -> None:
-    """Writes albert_config.json and model.ckpt for `build_transformer_model`."""
+    """Writes a config and model.ckpt for `build_transformer_model`."""
     import tensorflow as tf
 
-    config = checkpoint.encoder
-    if config.num_blocks > 1:
+    config = checkpoint.linear_encoder("bert4keras")
+    if config.architecture == "roberta":
+        raise InputError("bert4keras has neither RoBERTa's positions nor its tokenizer")
+    if config.architecture == "albert" and config.num_blocks > 1:
         raise InputError("bert4keras's ALBERT has one shared block; this has several")
     if config.embedding_mapping and config.embedding_size == config.hidden_size:
         raise InputError("bert4keras has no mapping layer between equal widths")
@@ -91,5 +94,5 @@ def write(checkpoint: Checkpoint, folder: Path) -> None:
         tensors=list(tensors.values()),
     )
     # bert4keras knows "gelu_tanh", so its users need no set_gelu("tanh").
-    write_json(folder / "albert_config.json", asdict(config))
+    write_json(folder / f"{config.architecture}_config.json", asdict(config))
     checkpoint.require_tokenizer().save(folder)

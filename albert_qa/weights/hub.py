@@ -23,7 +23,7 @@ def download(name: str) -> Path:
             return cached
     try:
         config_path = hf_hub_download(name, "config.json")
-        huggingface.require_supported(read_json_object(config_path))
+        huggingface.parse_config(read_json_object(config_path))  # before the weights
         patterns = ["config.json", "model*.safetensors*", *FILE_NAMES]
         return Path(snapshot_download(name, allow_patterns=patterns))
     except InputError:

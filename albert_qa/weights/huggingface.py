@@ -11,9 +11,10 @@ import numpy as np
 import safetensors
 from safetensors.numpy import load_file, save_file
 
-from albert_qa.config import EncoderConfig
+from albert_qa.config import EncoderConfig, require_architecture
 from albert_qa.errors import InputError
 from albert_qa.files import read_json_object, write_json
+from albert_qa.records import MODEL_INPUTS
 from albert_qa.weights import names
 from albert_qa.weights.checkpoint import Checkpoint, parse_encoder_config
 
@@ -25,7 +26,8 @@ _ACTIVATIONS = {
     "gelu_fast": "gelu_tanh",
     "gelu": "gelu_erf",
 }
-_PRETRAINING_HEADS = ("predictions.", "sop_classifier.")
+_PRETRAINING_HEADS = ("predictions.", "sop_classifier.", "cls.", "lm_head.")
+_FIXED = {"position_embedding_type": "absolute", "is_decoder": False}
 _BUFFERS = (".position_ids", ".token_type_ids")
 
 
@@ -33,27 +35,37 @@ def has_weights(folder: Path) -> bool:
     return (folder / WEIGHTS_FILE).exists() or (folder / _INDEX_FILE).exists()
 
 
-def require_supported(values: Mapping[str, Any]) -> None:
-    if (kind := values.get("model_type", "albert")) != "albert":
-        raise InputError(f"the architecture {kind!r} is not supported; only albert is")
-
-
 def parse_config(values: Mapping[str, Any]) -> EncoderConfig:
-    require_supported(values)
-    activation = values.get("hidden_act", "gelu_new")
+    architecture = values.get("model_type", "albert")
+    require_architecture(architecture)
+    for key, supported in _FIXED.items():
+        if values.get(key, supported) != supported:
+            raise InputError(f"{key} {values[key]!r} is not supported")
+    activation = values.get(
+        "hidden_act", "gelu_new" if architecture == "albert" else "gelu"
+    )
     activation = _ACTIVATIONS.get(activation, activation)
-    return parse_encoder_config({**values, "hidden_act": activation})
+    return parse_encoder_config(
+        {**values, "architecture": architecture, "hidden_act": activation}
+    )
 
 
 def read(folder: Path, values: Mapping[str, Any]) -> Checkpoint:
     config = parse_config(values)
     theirs = {
-        name if name.startswith(("albert.", "qa_outputs.")) else f"albert.{name}": array
+        _full_name(name, config.architecture): array
         for name, array in _read_tensors(folder).items()
         if not name.startswith(_PRETRAINING_HEADS) and not name.endswith(_BUFFERS)
     }
     arrays = names.from_format(theirs, config, "huggingface")
     return Checkpoint(config, arrays, names.head_in(arrays))
+
+
+def _full_name(name: str, architecture: str) -> str:
+    """A bare encoder has no prefix, and the oldest files say gamma and beta."""
+    name = name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")
+    whole = name.startswith((f"{architecture}.", "qa_outputs."))
+    return name if whole else f"{architecture}.{name}"
 
 
 def _read_tensors(folder: Path) -> dict[str, Any]:
@@ -70,9 +82,11 @@ def _read_tensors(folder: Path) -> dict[str, Any]:
 
 
 def write(checkpoint: Checkpoint, folder: Path) -> None:
-    """Writes what Transformers loads as `AlbertForQuestionAnswering`."""
-    config, arrays = checkpoint.encoder, checkpoint.arrays
-    if not config.embedding_mapping:  # Transformers always has this layer
+    """Writes what Transformers loads with `AutoModelForQuestionAnswering`."""
+    config, arrays = checkpoint.linear_encoder("Transformers"), checkpoint.arrays
+    tokenizer = checkpoint.require_tokenizer()
+    is_albert = config.architecture == "albert"
+    if is_albert and not config.embedding_mapping:  # Transformers always has the layer
         config = replace(config, embedding_mapping=True)
         arrays = arrays | {
             "encoder/mapping/kernel": np.eye(config.hidden_size, dtype=np.float32),
@@ -81,26 +95,24 @@ def write(checkpoint: Checkpoint, folder: Path) -> None:
     tensors = names.to_format(arrays, config, "huggingface")
     save_file(tensors, folder / WEIGHTS_FILE, metadata={"format": "pt"})
 
-    values = asdict(config)
-    del values["embedding_mapping"]
-    spellings = (
-        theirs for theirs, ours in _ACTIVATIONS.items() if ours == config.hidden_act
-    )
-    values["hidden_act"] = next(spellings, config.hidden_act)
-    write_json(
-        folder / "config.json",
-        {"model_type": "albert", "architectures": ["AlbertForQuestionAnswering"]}
-        | values,
-    )
+    family = config.architecture.capitalize()
+    spellings = (hf for hf, ours in _ACTIVATIONS.items() if ours == config.hidden_act)
+    values = asdict(config) | {
+        "model_type": config.architecture,
+        "architectures": [f"{family}ForQuestionAnswering"],
+        "hidden_act": next(spellings, config.hidden_act),
+    }
+    del values["embedding_mapping"], values["architecture"]
+    write_json(folder / "config.json", values)
 
-    tokenizer = checkpoint.require_tokenizer()
     tokenizer.save(folder)
     options = json.loads(tokenizer.files.get("tokenizer_config.json", b"{}"))
+    inputs = list(MODEL_INPUTS)
+    if config.architecture == "roberta":
+        inputs.remove("token_type_ids")
     options |= tokenizer.special_tokens | {
-        "tokenizer_class": "BertTokenizer"
-        if tokenizer.is_wordpiece
-        else "AlbertTokenizer",
-        "model_input_names": ["input_ids", "token_type_ids", "attention_mask"],
-        "model_max_length": config.max_position_embeddings,
+        "tokenizer_class": f"{'Bert' if tokenizer.is_wordpiece else family}Tokenizer",
+        "model_input_names": inputs,
+        "model_max_length": config.position_limit,
     }
     write_json(folder / "tokenizer_config.json", options)

@@ -6,13 +6,34 @@ from typing import Any, Literal
 
 import numpy as np
 
-from albert_qa.config import EncoderConfig
+from albert_qa.config import EncoderConfig, HeadConfig
 from albert_qa.weights.checkpoint import Arrays, checked_array, require_same_names
 
 Format = Literal["google", "huggingface"]
 
 HEAD_KERNEL = "head/span/kernel"
 WORD_EMBEDDINGS = "encoder/embeddings/word"
+
+_ALBERT_BLOCK = {  # ours: Google's, Hugging Face's
+    "attention/query": ("attention_1/self/query", "attention.query"),
+    "attention/key": ("attention_1/self/key", "attention.key"),
+    "attention/value": ("attention_1/self/value", "attention.value"),
+    "attention/output": ("attention_1/output/dense", "attention.dense"),
+    "attention_norm": ("LayerNorm", "attention.LayerNorm"),
+    "expand": ("ffn_1/intermediate/dense", "ffn"),
+    "project": ("ffn_1/intermediate/output/dense", "ffn_output"),
+    "output_norm": ("LayerNorm_1", "full_layer_layer_norm"),
+}
+_BERT_BLOCK = {  # ours: Google's, which Hugging Face writes with dots
+    "attention/query": "attention/self/query",
+    "attention/key": "attention/self/key",
+    "attention/value": "attention/self/value",
+    "attention/output": "attention/output/dense",
+    "attention_norm": "attention/output/LayerNorm",
+    "expand": "intermediate/dense",
+    "project": "output/dense",
+    "output_norm": "output/LayerNorm",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +64,8 @@ def _norm(ours: str, google: str, hf: str, width: int) -> list[Weight]:
 
 
 def _embeddings(config: EncoderConfig) -> Iterator[Weight]:
-    ours, google, hf = "encoder/embeddings", "bert/embeddings", "albert.embeddings"
+    ours, google = "encoder/embeddings", "bert/embeddings"
+    hf = f"{config.architecture}.embeddings"
     width = config.embedding_size
     for table, rows in (
         ("word", config.vocab_size),
@@ -69,30 +91,27 @@ def _embeddings(config: EncoderConfig) -> Iterator[Weight]:
 
 
 def _block(config: EncoderConfig, index: int) -> Iterator[Weight]:
-    group, inner = divmod(index, config.inner_group_num)
-    prefixes = (
-        f"encoder/block_{index}/",
-        f"bert/encoder/transformer/group_{group}/inner_group_{inner}/",
-        f"albert.encoder.albert_layer_groups.{group}.albert_layers.{inner}.",
-    )
+    if config.architecture == "albert":
+        group, inner = divmod(index, config.inner_group_num)
+        google = f"bert/encoder/transformer/group_{group}/inner_group_{inner}"
+        hf = f"albert.encoder.albert_layer_groups.{group}.albert_layers.{inner}"
+        layers = _ALBERT_BLOCK
+    else:
+        google = f"bert/encoder/layer_{index}"
+        hf = f"{config.architecture}.encoder.layer.{index}"
+        layers = {ours: (p, p.replace("/", ".")) for ours, p in _BERT_BLOCK.items()}
     narrow, wide = config.hidden_size, config.intermediate_size
-
-    def named(ours: str, google: str, hf: str) -> tuple[str, str, str]:
-        return prefixes[0] + ours, prefixes[1] + google, prefixes[2] + hf
-
-    for role in ("query", "key", "value"):
-        names = f"attention/{role}", f"attention_1/self/{role}", f"attention.{role}"
-        yield from _dense(*named(*names), narrow, narrow)
-    names = "attention/output", "attention_1/output/dense", "attention.dense"
-    yield from _dense(*named(*names), narrow, narrow)
-    names = "attention_norm", "LayerNorm", "attention.LayerNorm"
-    yield from _norm(*named(*names), narrow)
-    names = "expand", "ffn_1/intermediate/dense", "ffn"
-    yield from _dense(*named(*names), narrow, wide)
-    names = "project", "ffn_1/intermediate/output/dense", "ffn_output"
-    yield from _dense(*named(*names), wide, narrow)
-    names = "output_norm", "LayerNorm_1", "full_layer_layer_norm"
-    yield from _norm(*named(*names), narrow)
+    shapes = {"expand": (narrow, wide), "project": (wide, narrow)}
+    for ours, (in_google, in_hf) in layers.items():
+        names = (
+            f"encoder/block_{index}/{ours}",
+            f"{google}/{in_google}",
+            f"{hf}.{in_hf}",
+        )
+        if ours.endswith("norm"):
+            yield from _norm(*names, narrow)
+        else:
+            yield from _dense(*names, *shapes.get(ours, (narrow, narrow)))
 
 
 def encoder_weights(config: EncoderConfig) -> list[Weight]:
@@ -103,7 +122,9 @@ def encoder_weights(config: EncoderConfig) -> list[Weight]:
 
 def pooler_weights(config: EncoderConfig) -> list[Weight]:
     width = config.hidden_size
-    return _dense("pooler", "bert/pooler/dense", "albert.pooler", width, width)
+    suffix = "" if config.architecture == "albert" else ".dense"
+    hf = f"{config.architecture}.pooler{suffix}"
+    return _dense("pooler", "bert/pooler/dense", hf, width, width)
 
 
 def head_weights(config: EncoderConfig) -> list[Weight]:
@@ -142,6 +163,6 @@ def to_format(ours: Arrays, config: EncoderConfig, format: Format) -> Arrays:
     }
 
 
-def head_in(arrays: Arrays) -> str | None:
+def head_in(arrays: Arrays) -> HeadConfig | None:
     """Other formats know one head."""
-    return "linear" if HEAD_KERNEL in arrays else None
+    return HeadConfig() if HEAD_KERNEL in arrays else None

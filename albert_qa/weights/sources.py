@@ -8,12 +8,11 @@ from typing import Any
 
 import h5py
 
-from albert_qa.config import EncoderConfig
 from albert_qa.errors import InputError, list_some, located
 from albert_qa.files import PathLike, read_json_object
 from albert_qa.text.tokenizer import Tokenizer
 from albert_qa.weights import bert4keras, folder, google, hub, huggingface, savedmodel
-from albert_qa.weights.checkpoint import Checkpoint, parse_encoder_config
+from albert_qa.weights.checkpoint import Checkpoint, parse_backbone
 
 SHIPPED = "shipped"
 _SHIPPED_FOLDER = "checkpoints/albert-base-squad2"
@@ -25,6 +24,7 @@ _OUR_FILES = (folder.CONFIG_FILE, savedmodel.GRAPH_FILE, huggingface.WEIGHTS_FIL
 _MODEL_FILES = (
     *("*config*.json", "training.json", "tokenizer.json", "vocab*", "*.model"),
     *("*.h5", "*.safetensors*", "*.index", "*.data-*", "*.pb", "variables/*"),
+    *("merges.txt", "member-*/*"),
 )
 
 _Read = Callable[[Path, Mapping[str, Any]], Checkpoint]
@@ -52,14 +52,36 @@ def load_checkpoint(
         return replace(read(target, values), tokenizer=tokenizer)
 
 
-def load_config(path: PathLike, overrides: Mapping[str, Any]) -> EncoderConfig:
-    """Reads the config of any format, without weights."""
+def load_reader_checkpoint(source: PathLike, **options: int | None) -> Checkpoint:
+    """A MODEL that can answer, with the window options that are not None."""
+    checkpoint = load_checkpoint(source)
+    reading = checkpoint.reading_with(**options)
+    with located(source):
+        if checkpoint.head is None:
+            raise InputError(
+                "its answer head is untrained; fine-tune it first with "
+                f"albert-qa train DATA --model {source} --out DIR"
+            )
+        checkpoint.require_tokenizer()
+    return replace(checkpoint, reading=reading)
+
+
+def is_ensemble(source: PathLike) -> bool:
+    config = Path(source) / folder.CONFIG_FILE
+    return config.is_file() and "members" in read_json_object(config)
+
+
+def load_config(path: PathLike, overrides: Mapping[str, Any]) -> Checkpoint:
+    """The config of any format, and the tokenizer beside it, without weights."""
     values = read_json_object(path)
     parse = huggingface.parse_config if "model_type" in values else google.parse_config
     with located(path):
         if "format_version" in values:
-            return parse_encoder_config({**values.get("encoder", {}), **overrides})
-        return parse({**values, **overrides})
+            encoder = parse_backbone({**values.get("encoder", {}), **overrides})
+        else:
+            encoder = parse({**values, **overrides})
+        tokenizer = Tokenizer.find(Path(path).parent)
+    return Checkpoint(encoder, {}, tokenizer=tokenizer, untrained=("",))
 
 
 def load_tokenizer(source: PathLike) -> Tokenizer:
@@ -114,6 +136,8 @@ def _config_in(home: Path) -> Path:
 def _format_of(path: Path, values: Mapping[str, Any]) -> tuple[_Read, Path]:
     if "format_version" in values:
         folder.require_known_version(values["format_version"])
+        if "members" in values:
+            raise InputError("this is an ensemble; name one of the members inside it")
         home = path if path.is_dir() else path.parent
         exported = (home / savedmodel.GRAPH_FILE).exists()
         return savedmodel.read if exported else folder.read, home

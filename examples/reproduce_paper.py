@@ -1,0 +1,114 @@
+"""Builds Tables 1 and 2 of "Ensemble ALBERT on SQuAD 2.0". Run it again to resume.
+
+With the paper's settings, which takes days on a GPU:
+    python examples/reproduce_paper.py train.json dev.json runs/paper
+
+Within a budget, each head on the same encoder, and bidaf for one epoch:
+    python examples/reproduce_paper.py train.json dev.json runs/paper --budget 5000
+
+As in the paper, the best epoch and the voting weights are chosen on the dev questions.
+"""
+
+import argparse
+import json
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from albert_qa import Ensemble, evaluate, read_examples, train
+from albert_qa.answers.metrics import score_answer
+
+TABLE_1 = {  # head, size, and the paper's EM and F1
+    "linear": ("linear", "base", 79.91, 82.03),
+    "highway": ("highway", "base", 79.88, 82.19),
+    "lstm_attention": ("lstm_attention", "base", 79.17, 81.57),
+    "gru_highway": ("gru_highway", "base", 78.22, 80.65),
+    "gru_self_attention": ("gru_self_attention", "base", 78.63, 81.04),
+    "xlarge": ("linear", "xlarge", 83.71, 86.05),
+    "xxlarge": ("linear", "xxlarge", 85.57, 88.43),
+    "bidaf": ("bidaf", "base", 57.99, 61.23),
+}
+TABLE_2 = {
+    "mean-logits": (86.84, 89.62),
+    "weighted-voting": (87.02, 89.73),
+    "voting-with-mean-logits": (86.94, 89.69),
+}
+
+parser = argparse.ArgumentParser(
+    description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+)
+parser.add_argument("train")
+parser.add_argument("dev")
+parser.add_argument("out", type=Path)
+parser.add_argument("--budget", type=int, help="training questions for each head")
+parser.add_argument("--model", default="shipped", help="the encoder, with --budget")
+parser.add_argument("--rows", nargs="+", choices=TABLE_1, default=list(TABLE_1))
+parser.add_argument("--glove", help="word vectors for bidaf")
+args = parser.parse_args()
+
+logging.basicConfig(format="%(message)s")
+logging.getLogger("albert_qa").setLevel(logging.INFO)
+dev = read_examples(args.dev)
+
+
+def trained(row, seed=0):
+    """The row's model folder, and its answers, which are kept beside it."""
+    head, size, *_ = TABLE_1[row]
+    options = {"word_vectors": args.glove} if head == "bidaf" else {}
+    if not args.budget:
+        options |= {"preset": f"paper-{size}", "dev": dev}
+    elif head == "bidaf":
+        options |= {"epochs": 1, "batch_size": 64}
+    else:
+        options |= {"epochs": 1, "model": args.model, "max_examples": args.budget}
+    folder = args.out / f"{row}-{seed}"
+    reader = train(args.train, head=head, out=folder, seed=seed, **options)
+    saved = folder / "dev-answers.json"
+    texts = json.loads(saved.read_text()) if saved.exists() else {}
+    if texts.keys() != {example.id for example in dev}:
+        texts = {k: a.text for k, a in reader.predict(dev, show_progress=True).items()}
+        saved.write_text(json.dumps(texts))
+    return folder, texts
+
+
+def table_row(name, paper, texts):
+    """Our EM and F1, with a 95% bootstrap interval over paragraphs."""
+    ours = "not run | not run"
+    if texts:
+        scores = evaluate(dev, texts)
+        _, paragraph = np.unique([e.context for e in dev], return_inverse=True)
+        sums = np.bincount(paragraph, [score_answer(e, texts[e.id])[1] for e in dev])
+        draws = np.random.default_rng(0).integers(len(sums), size=(2000, len(sums)))
+        f1s = 100 * sums[draws].sum(1) / np.bincount(paragraph)[draws].sum(1)
+        low, high = np.percentile(f1s, [2.5, 97.5])
+        ours = f"{scores.exact:.2f} | {scores.f1:.2f} ({low:.1f} to {high:.1f})"
+    return f"| {name} | {paper[0]:.2f} | {paper[1]:.2f} | {ours} |"
+
+
+rows = [row for row in args.rows if not args.budget or TABLE_1[row][1] == "base"]
+models = {row: trained(row) for row in rows}
+
+# The paper combines four xxlarge models. Without them, the heads above stand in.
+if "xxlarge" in models:
+    members = [trained("xxlarge", seed) for seed in range(4)]
+else:
+    members = [model for row, model in models.items() if row != "bidaf"]
+ensembles = {}
+if len(members) > 1:
+    folders = [folder for folder, _ in members]
+    f1s = [evaluate(dev, texts).f1 or 1e-9 for _, texts in members]
+    for method in TABLE_2:
+        weights = None if method == "mean-logits" else f1s
+        if method == "voting-with-mean-logits":
+            weights = [*f1s, evaluate(dev, ensembles["mean-logits"]).f1]
+        answers = Ensemble(folders, method, weights).predict(dev, show_progress=True)
+        ensembles[method] = {key: answer.text for key, answer in answers.items()}
+
+header = "| Paper EM | Paper F1 | EM | F1 (95% interval) |\n|---|---|---|---|---|"
+print(f"| Model {header}")
+for row, (_, _, *paper) in TABLE_1.items():
+    print(table_row(row, paper, models[row][1] if row in models else None))
+print(f"\n| Ensemble {header}")
+for method, paper in TABLE_2.items():
+    print(table_row(method, paper, ensembles.get(method)))
