@@ -7,11 +7,14 @@ from albert_qa.answers.metrics import evaluate
 from albert_qa.config import ReadingConfig
 from albert_qa.datasets import read_examples
 from albert_qa.errors import InputError, TrainingError
-from albert_qa.records import Answer, Example, Label, Scores
+from albert_qa.records import Answer, Example, Label, Scores, TextPair
 
 if TYPE_CHECKING:
+    from albert_qa.calibrating import calibrate
     from albert_qa.ensemble import Ensemble
+    from albert_qa.generator import Generator
     from albert_qa.models.build import build_model
+    from albert_qa.pruning import prune
     from albert_qa.reader import Reader
     from albert_qa.training.run import train
     from albert_qa.weights.sources import load_tokenizer
@@ -20,15 +23,19 @@ __all__ = [
     "Answer",
     "Ensemble",
     "Example",
+    "Generator",
     "InputError",
     "Label",
     "Reader",
     "ReadingConfig",
     "Scores",
+    "TextPair",
     "TrainingError",
     "build_model",
+    "calibrate",
     "evaluate",
     "load_tokenizer",
+    "prune",
     "read_examples",
     "train",
 ]
@@ -36,9 +43,12 @@ __all__ = [
 # Imported on first use, so that reading and scoring files never loads TensorFlow.
 _LAZY = {
     "Ensemble": "albert_qa.ensemble",
+    "Generator": "albert_qa.generator",
     "Reader": "albert_qa.reader",
     "build_model": "albert_qa.models.build",
+    "calibrate": "albert_qa.calibrating",
     "load_tokenizer": "albert_qa.weights.sources",
+    "prune": "albert_qa.pruning",
     "train": "albert_qa.training.run",
 }
 

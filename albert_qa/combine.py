@@ -24,7 +24,7 @@ class Comparison:
 
 def is_prediction_file(member: str) -> bool:
     name = Path(member).name.lower()
-    return name.endswith((".json", ".json.gz")) and name != "config.json"
+    return name.endswith((".json", ".json.gz", ".jsonl")) and name != "config.json"
 
 
 def combine(
@@ -77,8 +77,7 @@ def combine(
 
 def _answers_of(member: str, dev: Sequence[Example], dtype: str) -> dict[str, Answer]:
     if is_prediction_file(member):
-        texts = read_predictions(member)
-        return {key: Answer(text, None, None, 1.0) for key, text in texts.items()}
+        return read_predictions(member)
     if not dev:
         raise InputError(f"{member}: beside prediction files, a model needs --dev")
     from albert_qa.reader import Reader

@@ -2,11 +2,9 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
-
-import numpy as np
 
 from albert_qa.answers.answerer import Answerer
 from albert_qa.answers.decoding import SpanPool
@@ -15,12 +13,12 @@ from albert_qa.answers.voting import vote
 from albert_qa.config import ReadingConfig
 from albert_qa.errors import InputError, located
 from albert_qa.files import PathLike, atomic_folder, read_json_object, write_json
-from albert_qa.members import Member, MemberLogits
+from albert_qa.members import Member, Result
 from albert_qa.records import Answer, Example
 from albert_qa.weights import folder
 
 if TYPE_CHECKING:
-    from albert_qa.reader import Reader
+    from albert_qa.members import AnyReader
 
 MEAN, VOTE, VOTE_WITH_MEAN = "mean-logits", "weighted-voting", "voting-with-mean-logits"
 METHODS = (MEAN, VOTE, VOTE_WITH_MEAN)
@@ -55,13 +53,14 @@ class Ensemble(Answerer):
 
     def __init__(
         self,
-        members: "Sequence[Reader | PathLike]",
+        members: "Sequence[AnyReader | PathLike]",
         method: str = MEAN,
         weights: Sequence[float] | None = None,
         **options: Any,
     ) -> None:
         self.weights = checked_weights(weights, len(members), method)
         self.method = method
+        self.reading: ReadingConfig | None = None  # of the mean, once calibrated
         self._members = [Member(source, **options) for source in members]
 
     @classmethod
@@ -72,14 +71,17 @@ class Ensemble(Answerer):
             if not {"members", "method", "weights"} <= values.keys():
                 raise InputError("not an ensemble folder")
             members = [Path(path) / name for name in values["members"]]
-            return cls(members, values["method"], values["weights"], **options)
+            ensemble = cls(members, values["method"], values["weights"], **options)
+            if values.get("reading"):
+                ensemble.reading = folder.parse_reading(values["reading"])
+        return ensemble
 
     def save(self, path: PathLike) -> None:
         """Writes a new folder that holds a copy of each member."""
         names = [f"member-{index + 1}" for index in range(len(self._members))]
         with atomic_folder(path) as draft:
             for name, member in zip(names, self._members, strict=True):
-                folder.write(member.checkpoint(), draft / name)
+                folder.write(member.reader().checkpoint(), draft / name)
             write_json(
                 draft / folder.CONFIG_FILE,
                 {
@@ -87,6 +89,7 @@ class Ensemble(Answerer):
                     "method": self.method,
                     "members": names,
                     "weights": self.weights,
+                    "reading": self.reading and asdict(self.reading),
                 },
             )
 
@@ -97,7 +100,7 @@ class Ensemble(Answerer):
         self, examples: Sequence[Example], show_progress: bool = False
     ) -> Iterator[tuple[str, list[Answer]]]:
         """Each id, with each member's answer and then the mean's, if it is used."""
-        for example, pools in self._pools(examples, 1, show_progress):
+        for example, pools in self.pools(examples, show_progress):
             yield example.id, [pool.best() for pool in pools]
 
     def decide(self, voices: Sequence[Answer]) -> Answer:
@@ -113,7 +116,7 @@ class Ensemble(Answerer):
         self, examples: list[Example], top_k: int, show_progress: bool
     ) -> list[Answer]:
         merged: list[SpanPool] = []
-        for _, pools in self._pools(examples, top_k, show_progress):
+        for _, pools in self.pools(examples, show_progress, top_k, together=True):
             for total, pool in zip(merged, pools, strict=False):
                 total.offer(pool.candidates, pool.null_score)
             merged = merged or pools
@@ -133,27 +136,41 @@ class Ensemble(Answerer):
             distinct.setdefault(answer.text, answer)
         return [answer for answer in distinct.values() if answer.text][:top_k]
 
-    def _pools(
-        self, examples: Sequence[Example], top_k: int, show_progress: bool
+    def keep_loaded(self) -> None:
+        """Holds all members in memory, for many small calls."""
+        self._members = [Member(member.reader()) for member in self._members]
+        super().keep_loaded()
+
+    def pools(
+        self,
+        examples: Sequence[Example],
+        show_progress: bool,
+        top_k: int = 1,
+        together: bool = False,
     ) -> Iterator[tuple[Example, list[SpanPool]]]:
-        runs = [member.run(examples, show_progress) for member in self._members]
-        shares = self.weights if self.method == MEAN else [1.0] * len(runs)
-        shared = _shared_reading(runs, shares)
-        streams = zip(*(run.by_example(examples) for run in runs), strict=True)
-        for example, logits in zip(examples, streams, strict=True):
-            pools = [
-                SpanPool.of(own, run.reading, top_k)
-                for own, run in zip(logits, runs, strict=True)
-            ]
+        """Each member's candidates, and then the mean's, if it is used."""
+        runs = [m.run(examples, show_progress, top_k, together) for m in self._members]
+        for example, results in zip(examples, zip(*runs, strict=True), strict=True):
+            pools = [result.pool for result in results]
             if self.method != VOTE:
-                opinions = list(map(Opinion, logits, shares))
-                pools.append(mean_pool(opinions, shared, top_k))
+                pools.append(self._mean(results, top_k))
             yield example, pools
 
-
-def _shared_reading(runs: list[MemberLogits], shares: list[float]) -> ReadingConfig:
-    readings = [run.reading for run in runs]
-    return ReadingConfig(
-        max_answer_length=max(reading.max_answer_length for reading in readings),
-        threshold=float(np.average([r.threshold for r in readings], weights=shares)),
-    )
+    def _mean(self, results: Sequence[Result], top_k: int) -> SpanPool:
+        shares = self.weights if self.method == MEAN else [1.0] * len(results)
+        opinions, readings = [], []
+        for (pool, logits), share in zip(results, shares, strict=True):
+            if logits is not None:
+                opinions.append(Opinion(logits, share))
+                readings.append(pool.reading)
+        if not opinions or (self.method == MEAN and len(opinions) < len(results)):
+            raise InputError(f"a T5 member has no logits; use --method {VOTE}")
+        total = sum(opinion.weight for opinion in opinions)
+        threshold = sum(
+            r.threshold * o.weight for r, o in zip(readings, opinions, strict=True)
+        )
+        shared = replace(
+            self.reading or ReadingConfig(threshold=threshold / total),
+            max_answer_length=max(reading.max_answer_length for reading in readings),
+        )
+        return mean_pool(opinions, shared, top_k)

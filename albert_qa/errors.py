@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
 
 
 class InputError(ValueError):
@@ -25,3 +27,13 @@ def list_some(names: Sequence[str], most: int = 5) -> str:
     """The first few names, and how many are left out."""
     shown = ", ".join(names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def import_extra(module: str, extra: str) -> Any:
+    """Imports a library that only an extra installs."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'{error.name} is missing; install the extra: pip install ".[{extra}]"'
+        ) from error

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import secrets
 import shutil
 import zlib
@@ -11,15 +12,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from albert_qa.errors import InputError
+from albert_qa.errors import InputError, located
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 2**30
+_VALUE_START = re.compile(r"[^\s\ufeff]")
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
-def _read_bytes(path: PathLike) -> bytes:
+def read_bytes(path: PathLike) -> bytes:
+    """A file's content, unpacked if it is gzipped."""
     try:
         with open(path, "rb") as file:
             zipped = file.peek(2).startswith(_GZIP_MAGIC)
@@ -34,37 +37,46 @@ def _read_bytes(path: PathLike) -> bytes:
     return data
 
 
-def read_text(path: PathLike) -> str:
-    """The text of a file, gzipped or not, with its line ends as they are."""
-    data = _read_bytes(path)
+def decode(data: bytes) -> str:
+    """UTF-8, UTF-16 or UTF-32 text, with its line ends as they are."""
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         # Bytes do not say which older code page they are in, and a guess can misread.
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(
-            f"{path}: line {line}: not UTF-8 or UTF-16 text, or cut short; "
+            f"line {line}: not UTF-8 or UTF-16 text, or cut short; "
             "save the file as UTF-8"
         ) from error
 
 
-def read_json(path: PathLike) -> Any:
-    text = read_text(path)
+def parse_json(text: str) -> list[tuple[int, Any]]:
+    """The JSON values of a text, such as one a line, with the lines they start on."""
+    decoder = json.JSONDecoder(strict=False)
+    values: list[tuple[int, Any]] = []
+    line, counted, position = 1, 0, 0
     try:
-        return json.loads(text)
+        while (found := _VALUE_START.search(text, position)) or not values:
+            start = found.start() if found else position
+            line, counted = line + text.count("\n", counted, start), start
+            value, position = decoder.raw_decode(text, start)
+            values.append((line, value))
     except json.JSONDecodeError as error:
         raise InputError(
-            f"{path}: line {error.lineno}, column {error.colno}: not valid JSON, "
+            f"line {error.lineno}, column {error.colno}: not valid JSON, "
             f"or cut short ({error.msg.removesuffix(' at')})"
         ) from error
-    except RecursionError:
-        raise InputError(f"{path}: the JSON is nested too deeply") from None
+    except (RecursionError, ValueError):
+        raise InputError("the JSON is nested too deeply or has a huge number") from None
+    return values
 
 
 def read_json_object(path: PathLike) -> dict[str, Any]:
-    content = read_json(path)
-    if not isinstance(content, dict):
-        raise InputError(f"{path}: expected a JSON object")
+    data = read_bytes(path)
+    with located(path):
+        (_, content), *more = parse_json(decode(data))
+        if more or not isinstance(content, dict):
+            raise InputError("expected one JSON object")
     return content
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
@@ -37,13 +37,26 @@ class Example:
     question: str
     context: str
     answers: tuple[Label, ...] | None = None
+    title: str = field(default="", compare=False)
 
 
-def examples_digest(examples: Iterable[Example]) -> str:
+@dataclass(frozen=True, slots=True)
+class TextPair:
+    """What a T5 model is to write for a source."""
+
+    source: str
+    target: str
+
+
+def examples_digest(examples: Iterable[Example | TextPair | str]) -> str:
     digest = hashlib.sha256()
     for e in examples:
-        labels = e.answers and [(label.text, label.start) for label in e.answers]
-        digest.update(json.dumps([e.id, e.question, e.context, labels]).encode())
+        if isinstance(e, Example):
+            labels = e.answers and [(label.text, label.start) for label in e.answers]
+            content: object = [e.id, e.question, e.context, labels]
+        else:
+            content = e if isinstance(e, str) else [e.source, e.target]
+        digest.update(json.dumps(content).encode())
     return digest.hexdigest()
 
 
@@ -68,7 +81,7 @@ class Tokens:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __getitem__(self, part: slice) -> "Tokens":
+    def __getitem__(self, part: slice | NDArray[np.intp]) -> "Tokens":
         return Tokens(self.ids[part], self.starts[part], self.ends[part])
 
 
@@ -104,7 +117,16 @@ class Answer:
     start: int | None
     end: int | None
     confidence: float
-    source: str | None = None
+    source: str | None = None  # from `search`: the document's name
+    sentence: str | None = None  # from `search`: the sentence around the answer
+
+
+def answer_fields(answer: Answer) -> dict[str, object]:
+    """What files and replies say of an answer."""
+    return {key: getattr(answer, key) for key in ("text", "start", "end", "confidence")}
+
+
+NOTHING_TO_READ = Answer("", None, None, 1.0)
 
 
 class Scores(Mapping[str, float]):

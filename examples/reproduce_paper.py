@@ -14,10 +14,8 @@ import json
 import logging
 from pathlib import Path
 
-import numpy as np
-
-from albert_qa import Ensemble, evaluate, read_examples, train
-from albert_qa.answers.metrics import score_answer
+from albert_qa import Answer, Ensemble, evaluate, read_examples, train
+from albert_qa.answers.analysis import outcomes_of, row_of
 
 TABLE_1 = {  # head, size, and the paper's EM and F1
     "linear": ("linear", "base", 79.91, 82.03),
@@ -76,13 +74,10 @@ def table_row(name, paper, texts):
     """Our EM and F1, with a 95% bootstrap interval over paragraphs."""
     ours = "not run | not run"
     if texts:
-        scores = evaluate(dev, texts)
-        _, paragraph = np.unique([e.context for e in dev], return_inverse=True)
-        sums = np.bincount(paragraph, [score_answer(e, texts[e.id])[1] for e in dev])
-        draws = np.random.default_rng(0).integers(len(sums), size=(2000, len(sums)))
-        f1s = 100 * sums[draws].sum(1) / np.bincount(paragraph)[draws].sum(1)
-        low, high = np.percentile(f1s, [2.5, 97.5])
-        ours = f"{scores.exact:.2f} | {scores.f1:.2f} ({low:.1f} to {high:.1f})"
+        answers = {key: Answer(text, None, None, 1.0) for key, text in texts.items()}
+        row = row_of(name, outcomes_of(dev, answers))
+        f1 = row.f1
+        ours = f"{row.exact.value:.2f} | {f1.value:.2f} ({f1.low:.1f} to {f1.high:.1f})"
     return f"| {name} | {paper[0]:.2f} | {paper[1]:.2f} | {ours} |"
 
 

@@ -9,6 +9,7 @@ from hypothesis import settings
 
 import albert_qa
 from albert_qa.apps import cli
+from albert_qa.weights import folder
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=150
@@ -16,11 +17,21 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
-@pytest.fixture(autouse=True)
-def logit_cache(tmp_path_factory, monkeypatch):
-    folder = tmp_path_factory.mktemp("cache")
-    monkeypatch.setenv("ALBERT_QA_CACHE", str(folder))
-    return folder / "logits"
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["ALBERT_QA_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def empty_cache(tmp_path_factory, monkeypatch):
+    path = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("ALBERT_QA_CACHE", str(path))
+    return path
+
+
+@pytest.fixture
+def logit_cache(empty_cache):
+    return empty_cache / "logits"
 
 
 @pytest.fixture(scope="session")
@@ -58,3 +69,9 @@ def command(capsys, monkeypatch):
         return SimpleNamespace(status=stop.value.code or 0, out=out, err=err)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_t5(tmp_path_factory):
+    folder.write(tiny.t5_checkpoint(), path := tmp_path_factory.mktemp("t5"))
+    return path

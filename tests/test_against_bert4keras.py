@@ -87,3 +87,32 @@ def test_we_load_its_reader(exchange, name):
 def test_layouts_without_layer_names_say_how_to_save(exchange, name):
     with pytest.raises(InputError, match=r"save it again.*model\.h5"):
         build_model(exchange / "theirs" / name)
+
+
+_T5_IN_BERT4KERAS = """
+import os, sys, numpy as np
+from bert4keras.backend import set_gelu
+from bert4keras.models import build_transformer_model
+os.chdir(sys.argv[1])
+set_gelu("tanh")
+model = build_transformer_model(
+    "t5_config.json", "model.ckpt", model="t5.1.1", with_lm="linear"
+)
+np.save("logits.npy", model.predict(list(np.load("ids.npy"))))
+model.save_weights("model.h5")
+"""
+
+
+def test_t5_weights_that_it_saved_give_its_logits(tmp_path):
+    if "BERT4KERAS_PYTHON" not in os.environ:
+        pytest.skip("BERT4KERAS_PYTHON is not set")
+    tiny.write_googles_t5(tiny.t5_checkpoint(num_decoder_layers=2), tmp_path)
+    np.save(tmp_path / "ids.npy", ids := np.int32([[[5, 9, 7, 1]], [[3, 8, 6, 4]]]))
+    tiny.python(
+        *("-c", _T5_IN_BERT4KERAS, tmp_path),
+        python=os.environ["BERT4KERAS_PYTHON"],
+        TF_KERAS="1",
+        TF_USE_LEGACY_KERAS="1",
+    )
+    ours = build_model(tmp_path / "model.h5", model="t5.1.1").model(list(ids))
+    np.testing.assert_allclose(ours, np.load(tmp_path / "logits.npy"), atol=1e-4)

@@ -74,7 +74,9 @@ def test_train_predict_evaluate_and_export(tiny_backbone, tmp_path, command):
         "max_length": 32,
         "stride": 8,
         "max_answer_length": 2,
+        "max_windows": 8,
         "threshold": 0,
+        "calibration": None,
     }
     rows = [json.loads(line) for line in details.read_text().splitlines()]
     assert {row["id"]: row["text"] for row in rows} == json.loads(out.read_text())

@@ -78,7 +78,10 @@ def test_a_file_saved_another_way_reads_the_same(tmp_path, encoding, pack):
         (b"[" * 100_000, "nested too deeply"),
         (b'{"rows": []}', '"data" is missing'),
         (b'{"data": []}', "no questions"),
-        (b'{"data": [{"paragraphs": [{"context": 4}]}]}', 'paragraphs[0]: "context"'),
+        (
+            b'{"data": [{"paragraphs": [{"context": 4, "qas": []}]}]}',
+            'paragraphs[0]: "context"',
+        ),
     ],
     ids=range(7),
 )
@@ -95,7 +98,10 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, content, cause):
     [
         ({"id": "7", "question": "Why?"}, "question 7: another question has the same"),
         ({"id": 8}, 'question 8: "question" is missing'),
-        ({"question": "Why?", "answers": "Tom"}, r'qas\[1\]: "answers" must be a list'),
+        (
+            {"question": "Why?", "answers": [{}]},
+            r'qas\[1\]: answers: "text" is missing',
+        ),
     ],
 )
 def test_a_bad_record_is_named(tmp_path, second, cause):

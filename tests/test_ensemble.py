@@ -131,20 +131,19 @@ def test_members_load_one_at_a_time_and_logits_are_cached(
     sources, logit_cache, monkeypatch
 ):
     examples = [replace(e, id=f"{e.id}-{n}") for n in range(6) for e in EXAMPLES]
-    loaded, original = [], Reader.from_checkpoint
+    loaded, original = [], Reader.logits
 
-    def watched(checkpoint, dtype):
+    def watched(reader, *args, **options):
         assert all(reference() is None for reference in loaded)
-        reader = original(checkpoint, dtype)
         loaded.append(weakref.ref(reader.model.weights[0].value))
-        return reader
+        return original(reader, *args, **options)
 
-    monkeypatch.setattr(Reader, "from_checkpoint", watched)
+    monkeypatch.setattr(Reader, "logits", watched)
     first = Ensemble(sources[:2]).predict(examples)
     assert Ensemble(sources[:2]).predict(examples) == first
     assert len(loaded) == 2
 
-    next(logit_cache.iterdir()).write_bytes(b"damaged")
+    next(logit_cache.glob("*/*")).write_bytes(b"damaged")
     assert Ensemble(sources[:2]).predict(examples) == first
     assert len(loaded) == 3
     Ensemble(sources[:2], max_length=40).predict(examples)

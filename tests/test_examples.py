@@ -56,3 +56,14 @@ def test_reproduce_paper(tiny_backbone, tmp_path):
     out = run("reproduce_paper", tiny.SAMPLE_TRAIN, tiny.SAMPLE_DEV, tmp_path, *options)
     assert len(re.findall(r"\(\S+ to \S+\)", out)) == 2 + 3
     assert "| xxlarge | 85.57 | 88.43 | not run" in out
+
+
+def test_csl_titles(tmp_path):
+    (vocabulary := tmp_path / "v.model").write_bytes(
+        tiny.t5_tokenizer().files["spiece.model"]
+    )
+    (data := tmp_path / "d.tsv").write_text("to title\tthe cat sat\tcat\n" * 16)
+    options = "--vocabulary", vocabulary, "--epochs", 12, "--learning-rate", 0.01
+    assert (
+        run("csl_titles", data, data, tmp_path, *options) == "Title: cat\nOurs:  cat\n"
+    )

@@ -7,7 +7,7 @@ import pytest
 import tiny
 
 from albert_qa import InputError, Reader, build_model
-from albert_qa.models import precision
+from albert_qa.hardware import resolve_dtype
 from albert_qa.models.build import assemble
 
 
@@ -76,7 +76,7 @@ def test_bfloat16_keeps_weights_and_logits_in_float32(tiny_model):
 
 def test_bfloat16_is_not_chosen_when_its_instructions_are_off(monkeypatch):
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
-    assert not precision._cpu_has_bfloat16()
+    assert resolve_dtype("auto") == "float32"
 
 
 def test_without_a_head_the_model_gives_hidden_states(tiny_model, tiny_backbone):

@@ -6,9 +6,11 @@ import tiny
 from hypothesis import given
 from hypothesis import strategies as st
 
+from albert_qa import Answer
 from albert_qa.text import tokenizer as tokenizer_module
+from albert_qa.text.sentences import in_sentence
 from albert_qa.text.tokenizer import Tokenizer
-from albert_qa.text.words import sentence_around, widen
+from albert_qa.text.words import widen
 
 ALBERT = [tiny.albert_tokenizer, tiny.sentencepiece_tokenizer]
 ALL = [*ALBERT, tiny.wordpiece_tokenizer]
@@ -125,5 +127,5 @@ def test_widening_keeps_the_span_and_never_parts_an_accent(text, data):
 
 def test_the_sentence_around_a_span():
     text = "One. It was Dr. J. Moss who came. Three."
-    first, last = sentence_around(text, text.index("Moss"), text.index(" who"))
-    assert text[first:last].strip() == "It was Dr. J. Moss who came."
+    answer = Answer("Moss", text.index("Moss"), text.index(" who"), 1.0)
+    assert in_sentence(answer, text) == ("It was Dr. J. ", "Moss", " who came.")

@@ -25,7 +25,7 @@ from albert_qa import (
 from albert_qa.config import TrainingConfig
 from albert_qa.models.build import assemble
 from albert_qa.models.variables import get_arrays, named_variables
-from albert_qa.training import loop
+from albert_qa.training import loop, tasks
 from albert_qa.training.batches import label_windows, pack_labelled
 from albert_qa.training.loss import span_loss
 from albert_qa.training.monitor import LossMonitor
@@ -244,7 +244,7 @@ def test_the_best_epoch_is_kept(tiny_backbone, tmp_path, monkeypatch):
     snapshots, f1s = [], iter([10, 30, 20])
     after_step(monkeypatch, 8, lambda step: snapshots.append(get_arrays(step._model)))
     monkeypatch.setattr(
-        loop, "evaluate", lambda *_: Scores({"exact": 0, "f1": next(f1s)})
+        tasks, "evaluate", lambda *_: Scores({"exact": 0, "f1": next(f1s)})
     )
     dev = tiny.squad_file(
         tmp_path / "dev.json", "Tom", {"id": 7, "question": "Who?", "answers": []}

@@ -1,16 +1,26 @@
 """What a reader and an ensemble share: examples in, answers out."""
 
 import logging
+import os
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
 
+from albert_qa.datasets.documents import read_documents
 from albert_qa.errors import InputError, list_some
-from albert_qa.records import Answer, Example, is_blank, require_question
+from albert_qa.files import PathLike
+from albert_qa.records import (
+    NOTHING_TO_READ,
+    Answer,
+    Example,
+    is_blank,
+    require_question,
+)
+from albert_qa.text.sentences import in_sentence
 
 log = logging.getLogger(__name__)
-
-NOTHING_TO_READ = Answer("", None, None, 1.0)
 
 
 class Answerer(ABC):
@@ -36,17 +46,34 @@ class Answerer(ABC):
     def search(
         self,
         question: str,
-        documents: Mapping[str, str],
+        documents: Mapping[str, str] | PathLike | Iterable[PathLike],
         top_k: int = 1,
         *,
         show_progress: bool = False,
     ) -> list[Answer]:
-        """The best distinct answers in texts by name. Empty on an abstention."""
+        """The best distinct answers in files, folders, or texts by name.
+
+        The list is empty on an abstention.
+        """
         require_question(question)
         if top_k < 1:
             raise InputError(f"--top-k must be at least 1, got {top_k}")
+        if isinstance(documents, str | os.PathLike):
+            documents = [documents]
+        if not isinstance(documents, Mapping):
+            documents = read_documents(map(Path, documents))
         examples = [Example(name, question, text) for name, text in documents.items()]
-        return self._answer_together(examples, top_k, show_progress)
+        return [
+            replace(
+                answer,
+                sentence="".join(in_sentence(answer, documents[answer.source or ""])),
+            )
+            for answer in self._answer_together(examples, top_k, show_progress)
+        ]
+
+    def keep_loaded(self) -> None:
+        """Gets ready for many small calls."""
+        self.answer("Who?", "Nobody.")
 
     @abstractmethod
     def _answer_each(

@@ -3,16 +3,18 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from albert_qa.config import ReadingConfig
 from albert_qa.errors import InputError
-from albert_qa.records import Answer, SpanLogits
+from albert_qa.records import NOTHING_TO_READ, Answer, SpanLogits
 from albert_qa.text.words import widen
 
 _RIVALS = 10  # the answers that share the confidence with "no answer"
+_SURE = 1e-3  # shares nearer than this to 0 or 1 say no more
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +35,7 @@ class SpanPool:
     """
 
     def __init__(self, reading: ReadingConfig, top_k: int = 1) -> None:
-        self._reading = reading
+        self.reading = reading
         self._top_k = top_k
         self._size = max(top_k, _RIVALS)
         self.candidates: list[Span] = []  # best first
@@ -52,7 +54,7 @@ class SpanPool:
         null_score = float(logits.start[0] + logits.end[0])
         if not math.isfinite(null_score):
             raise InputError("the model gives scores that are not finite")
-        spans = _best_first(logits, self._reading.max_answer_length)
+        spans = _best_first(logits, self.reading.max_answer_length)
         self.offer(_first_distinct(spans, self._size), null_score)
 
     def offer(self, spans: Iterable[Span], null_score: float) -> None:
@@ -62,24 +64,63 @@ class SpanPool:
 
     def answers(self) -> list[Answer]:
         """The `top_k` best answers, or none if the reader abstains."""
-        spans = self.candidates[: self._top_k]
-        if spans and self.null_score - spans[0].score > self._reading.threshold:
+        spans, fitted = self.candidates[: self._top_k], self.reading.calibration
+        if not spans or self.null_score - spans[0].score > self.reading.threshold:
             return []
+        if fitted:
+            chances = (_chance(fitted.answer, self.evidence(span)) for span in spans)
+            confidences = list(accumulate(chances, min))  # none above a better span's
+            if confidences[0] < fitted.least_confidence:
+                return []
+        else:
+            confidences = [self._share([span.score]) for span in spans]
         return [
-            Answer(s.text, s.start, s.end, self._confidence(s.score), s.source)
-            for s in spans
+            Answer(span.text, span.start, span.end, confidence, span.source)
+            for span, confidence in zip(spans, confidences, strict=True)
         ]
 
     def best(self, *, with_source: bool = False) -> Answer:
         """The best answer, or an abstention."""
         if answers := self.answers():
             return answers[0] if with_source else replace(answers[0], source=None)
-        certainty = self._confidence(self.null_score) if self.candidates else 1.0
-        return Answer("", None, None, certainty)
+        if not self.candidates:
+            return NOTHING_TO_READ
+        if fitted := self.reading.calibration:
+            return Answer(
+                "", None, None, _chance(fitted.abstention, self.null_evidence())
+            )
+        return Answer("", None, None, self._share([self.null_score]))
 
-    def _confidence(self, score: float) -> float:
+    def evidence(self, span: Span) -> tuple[float, ...]:
+        """The log odds of the span, and of any span that overlaps it, as most right
+        answers do. Stored calibrations depend on this definition."""
+        near = {
+            rival
+            for rival in (span, *self.candidates[:_RIVALS])
+            if rival.source == span.source
+            and rival.start < span.end
+            and span.start < rival.end
+        }
+        shares = self._share([span.score]), self._share([rival.score for rival in near])
+        return 1.0, *map(_log_odds, shares)
+
+    def null_evidence(self) -> tuple[float, ...]:
+        return 1.0, _log_odds(self._share([self.null_score]))
+
+    def _share(self, scores: list[float]) -> float:
+        """Of one softmax over "no answer" and the best spans."""
         rivals = [self.null_score, *(span.score for span in self.candidates[:_RIVALS])]
-        return math.exp(score - np.logaddexp.reduce(rivals))
+        top = max(rivals)
+        own, total = (math.fsum(math.exp(s - top) for s in g) for g in (scores, rivals))
+        return min(own / total, 1.0)
+
+
+def _log_odds(share: float) -> float:
+    return math.log((share + _SURE) / (1 - share + _SURE))
+
+
+def _chance(weights: tuple[float, ...], evidence: tuple[float, ...]) -> float:
+    return 1 / (1 + math.exp(-float(np.dot(weights, evidence))))
 
 
 def _first_distinct(spans: Iterable[Span], count: int) -> list[Span]:

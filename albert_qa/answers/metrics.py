@@ -12,6 +12,7 @@ from albert_qa.records import Answer, Example, Scores
 
 log = logging.getLogger(__name__)
 
+RIGHT_F1 = 0.5  # an answer with at least this F1 counts as right
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
 

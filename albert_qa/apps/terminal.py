@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import sys
 
 from albert_qa.progress import console
 
@@ -27,22 +26,8 @@ def show_log() -> None:
     log.propagate = False
 
 
-def import_tensorflow_quietly() -> None:
-    """TensorFlow prints from C++ before it reads its own log level."""
+def quieten_libraries() -> None:
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if not console.is_terminal:
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    sys.stderr.flush()
-    stderr = os.dup(2)
-    try:
-        with open(os.devnull, "wb") as null:
-            os.dup2(null.fileno(), 2)
-        import tensorflow as tf
-
-        tf.get_logger().setLevel(logging.ERROR)
-        tf.config.list_physical_devices()
-    finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -18,7 +19,7 @@ def repair_labels(examples: Iterable[Example]) -> list[Example]:
         if example.answers:
             labels = tuple(locate(label, example.context) for label in example.answers)
             repairs += sum(
-                new.start is not None and not _is_in_place(old, example.context)
+                new.start is not None and not is_in_place(old, example.context)
                 for old, new in zip(example.answers, labels, strict=True)
             )
             example = replace(example, answers=labels)
@@ -34,9 +35,14 @@ def locate(label: Label, context: str) -> Label:
     if not text:
         return Label(label.text)
     hint = (label.start or 0) + label.text.index(text)
-    if _is_in_place(label, context):
+    if is_in_place(label, context):
         return Label(text, hint)
-    pattern = r"\s+".join(map(re.escape, text.split()))
+    words = unicodedata.normalize("NFC", text).split()
+    pattern = r"\s+".join("".join(map(_any_spelling, word)) for word in words)
+    if text.isdecimal() and text not in context:  # a spreadsheet's "1250" for "1,250"
+        pattern = (
+            r"(?<!\d)" + re.sub(r"\B(?=(\d{3})+$)", "[,. \u00a0]", text) + r"(?!\d)"
+        )
     for flags in (re.NOFLAG, re.IGNORECASE):
         if matches := list(re.finditer(pattern, context, flags)):
             best = _likeliest(matches, hint, context)
@@ -44,7 +50,16 @@ def locate(label: Label, context: str) -> Label:
     return Label(text)
 
 
-def _is_in_place(label: Label, context: str) -> bool:
+def _any_spelling(character: str) -> str:
+    """Editors curl quotation marks, and some systems part accents from letters."""
+    for alike in ("'\u2018\u2019", '"\u201c\u201d'):
+        if character in alike:
+            return f"[{alike}]"
+    forms = {character, unicodedata.normalize("NFD", character)}
+    return f"(?:{'|'.join(map(re.escape, sorted(forms)))})"
+
+
+def is_in_place(label: Label, context: str) -> bool:
     start = label.start
     return start is not None and start >= 0 and context.startswith(label.text, start)
 

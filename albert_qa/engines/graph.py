@@ -20,6 +20,8 @@ def serving_function(model: keras.Model) -> Any:
 
 
 class GraphEngine:
+    pads = True
+
     def __init__(self, model: keras.Model) -> None:
         self._serve = serving_function(model)
         # A CPU is fastest while a batch's states fit its cache.

@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from albert_qa.config import EncoderConfig
+from albert_qa.layers.norm import LayerNorm
 from albert_qa.layers.tensors import Shape, Tensor, look_up
 
 
@@ -15,8 +16,8 @@ class Embeddings(keras.layers.Layer):
     def __init__(self, config: EncoderConfig, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.config = config
-        self.norm = keras.layers.LayerNormalization(
-            epsilon=config.layer_norm_eps, dtype=self.dtype_policy, name="norm"
+        self.norm = LayerNorm(
+            config.layer_norm_eps, dtype=self.dtype_policy, name="norm"
         )
         self.dropout = keras.layers.Dropout(
             config.hidden_dropout_prob, dtype=self.dtype_policy

@@ -42,8 +42,11 @@ class LinearHead(Head):
         self.span = Dense(2, kernel_initializer=small, name="span", **_F32)
 
     def score(self, hidden: Tensor, input_ids: Tensor, masks: Masks) -> Logits:
-        logits = self.span(hidden)
-        return logits[:, :, 0], logits[:, :, 1]
+        if not self.span.built:
+            self.span.build(hidden.shape)
+        # OpenVINO would fuse a bias that came first, and round the logits to bfloat16.
+        logits, bias = ops.matmul(hidden, self.span.kernel), self.span.bias
+        return logits[:, :, 0] + bias[0], logits[:, :, 1] + bias[1]
 
 
 @serializable

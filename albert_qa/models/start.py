@@ -36,6 +36,8 @@ def with_head(
     character_vectors: PathLike | None = None,
 ) -> Checkpoint:
     """The checkpoint if it has this head, and otherwise its encoder under a new one."""
+    if checkpoint.encoder.architecture == "t5":
+        raise InputError("a T5 model writes its answers, and takes no head")
     head = HeadConfig(kind=kind, causal=causal)
     kept = checkpoint.head is not None and checkpoint.head.kind == kind
     if character_vectors and (kept or kind not in CHARACTER_HEADS):
@@ -55,8 +57,7 @@ def with_head(
     if kind in CHARACTER_HEADS:
         head, arrays = _with_characters(checkpoint, head, character_vectors)
         start = replace(start, arrays=start.arrays | arrays)
-    # A threshold belongs to the head that it was fitted to.
-    reading = start.reading and replace(start.reading, threshold=0.0)
+    reading = start.reading and start.reading.uncalibrated()
     return replace(
         start, head=head, reading=reading, untrained=(*start.untrained, "head/")
     )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tokenizers import models, processors
@@ -54,6 +55,7 @@ class Tokenizer:
             int(self._backend.token_to_id(token))
             for token in self.special_tokens.values()
         )
+        self.question_start = [self.cls_id]
         # RoBERTa has two separators after the question.
         self.question_end = [self.sep_id] * (
             1 + (self.special_tokens["sep_token"] == "</s>")
@@ -98,14 +100,18 @@ class Tokenizer:
         """The tokens of plain text: a "[SEP]" in it is never the separator."""
         id_chunks, span_chunks = [], []
         for offset, chunk in _chunks(_UNREADABLE.sub(" ", text)):
-            encoding = self._backend.encode(chunk, add_special_tokens=False)
-            id_chunks.append(np.array(encoding.ids, np.int32))
-            spans = np.array(encoding.offsets, np.int32).reshape(-1, 2)
+            own_ids, offsets = self._encode_chunk(chunk)
+            id_chunks.append(np.array(own_ids, np.int32))
+            spans = np.array(offsets, np.int32).reshape(-1, 2)
             span_chunks.append(spans + offset)
         ids, spans = np.concatenate(id_chunks), np.concatenate(span_chunks)
         for reserved in (self.cls_id, self.sep_id, self.pad_id):
             ids[ids == reserved] = self.unknown_id
         return Tokens(ids, spans[:, 0], spans[:, 1])
+
+    def _encode_chunk(self, text: str) -> tuple[Any, Any]:
+        encoding = self._backend.encode(text, add_special_tokens=False)
+        return encoding.ids, encoding.offsets
 
     def _as_json(self) -> bytes:
         """A file with which other programs pack a question and a context as we do."""

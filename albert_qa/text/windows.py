@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from albert_qa.config import ReadingConfig
-from albert_qa.errors import list_some
+from albert_qa.errors import InputError, list_some
 from albert_qa.records import MODEL_INPUTS, Example, Ints, Window, is_blank
 from albert_qa.text.tokenizer import Tokenizer
 
@@ -33,7 +33,10 @@ def cut_windows(
 ) -> Iterator[Window]:
     """The windows of each example in turn. A blank question or context has none."""
     encode_context = lru_cache(maxsize=64)(tokenizer.encode)
-    free = reading.max_length - 2 - len(tokenizer.question_end)
+    before, after = tokenizer.question_start, tokenizer.question_end
+    free = reading.max_length - len(before) - len(after) - 1
+    if free < 2:
+        raise InputError(f"--max-length {reading.max_length} leaves no room for text")
     limit = min(MAX_QUESTION_TOKENS, free * 2 // 3)
     shortened: dict[str, None] = {}
     for example in examples:
@@ -42,9 +45,7 @@ def cut_windows(
         question = tokenizer.encode(example.question.strip()).ids
         if len(question) > limit:
             shortened[f'"{" ".join(example.question[:30].split())}..."'] = None
-        prefix = np.array(
-            [tokenizer.cls_id, *question[:limit], *tokenizer.question_end], np.int32
-        )
+        prefix = np.array([*before, *question[:limit], *after], np.int32)
         context = encode_context(example.context)
         room = reading.max_length - len(prefix) - 1
         starts = window_starts(len(context), room, reading.stride)
@@ -106,6 +107,13 @@ def pack(windows: Sequence[Window]) -> dict[str, Ints]:
         segments[row, first:length] = 1
         mask[row, :length] = 1
     return dict(zip(MODEL_INPUTS, arrays, strict=True))
+
+
+def padded(rows: Sequence[Sequence[int]]) -> Ints:
+    array = np.zeros((len(rows), max(map(len, rows))), np.int32)
+    for target, row in zip(array, rows, strict=True):
+        target[: len(row)] = row
+    return array
 
 
 def split_by_tokens(lengths: Sequence[int], most_tokens: int) -> Iterator[slice]:

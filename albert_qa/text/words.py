@@ -1,6 +1,5 @@
-"""Word and sentence boundaries in the user's own string."""
+"""Word boundaries in the user's own string."""
 
-import re
 import unicodedata
 from functools import cache
 
@@ -11,11 +10,6 @@ _UNSPACED_SCRIPTS = (
 )
 _SOFT_HYPHEN = "\u00ad"
 _LONGEST_WORD = 64  # a longer run is a code or a link
-_LONGEST_SENTENCE = 300
-_SENTENCE_END = re.compile(
-    r"(?<!\b[A-Z])(?<!\b[DMS][rst])[.!?][\"\u201d)]*(?=\s+[^\sa-z])"
-    r"|[\u3002\uff01\uff1f]|\n\s*\n"
-)
 
 
 @cache
@@ -45,14 +39,3 @@ def widen(text: str, start: int, end: int) -> tuple[int, int]:
     while end < last and continues(text[end]):
         end += 1
     return start, end
-
-
-def sentence_around(text: str, start: int, end: int) -> tuple[int, int]:
-    """The bounds of the sentence that holds a span, for showing it."""
-    first = max(start - _LONGEST_SENTENCE, 0)
-    for boundary in _SENTENCE_END.finditer(text, first, start + 1):
-        if boundary.end() <= start:
-            first = boundary.end()
-    last = min(end + _LONGEST_SENTENCE, len(text))
-    following = _SENTENCE_END.search(text, end - 1, last)
-    return first, max(following.end(), end) if following else last

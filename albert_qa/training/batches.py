@@ -1,10 +1,10 @@
 """Labelled windows, in batches of like length."""
 
 import logging
-import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence, Sized
+from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from albert_qa.text.windows import NO_ANSWER, cut_windows, gold_positions, pack
 log = logging.getLogger(__name__)
 
 _BATCHES_SORTED_TOGETHER = 64
+_Item = TypeVar("_Item", bound=Sized)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -30,6 +31,16 @@ class LabelledWindow:
 
     def __len__(self) -> int:
         return len(self.window)
+
+    @property
+    def terms(self) -> int:
+        """How many terms it adds to the mean that is the loss."""
+        return 1
+
+    @property
+    def choices(self) -> int:
+        """How many there are for each term."""
+        return len(self.window.context) + 1
 
 
 def label_windows(
@@ -76,13 +87,49 @@ def usual_answer_length(windows: Iterable[LabelledWindow]) -> int:
     return int(np.quantile(lengths, 0.99, method="higher"))
 
 
-def batches_per_epoch(windows: Sequence[LabelledWindow], batch_size: int) -> int:
-    return math.ceil(len(windows) / batch_size)
+def sampled(
+    windows: Sequence[LabelledWindow], most_empty: int, seed: int | Sequence[int]
+) -> list[LabelledWindow]:
+    """The windows with an answer, and a few of each question's others.
+
+    In a long document nearly all are empty, and would teach little but abstaining.
+    """
+    rng = np.random.default_rng(seed)
+    kept = []
+    for _, group in groupby(windows, key=lambda item: id(item.window.example)):
+        own = list(group)
+        empty = [item for item in own if not item.start]
+        if len(empty) > most_empty:
+            chosen = rng.choice(len(empty), most_empty, replace=False)
+            own = [item for item in own if item.start] + [empty[i] for i in chosen]
+        kept += own
+    return kept
+
+
+def unrelated_pairs(
+    windows: Sequence[LabelledWindow], share: float, seed: int | Sequence[int]
+) -> list[LabelledWindow]:
+    """Questions on other contexts, with no answer: most of what a search reads."""
+    rng = np.random.default_rng(seed)
+    pairs = []
+    for first, second in rng.integers(
+        len(windows), size=(int(share * len(windows)), 2)
+    ):
+        asked, other = windows[first].window, windows[second].window
+        text, labels = other.example.context, asked.example.answers or ()
+        if text == asked.example.context or any(label.text in text for label in labels):
+            pairs.append(windows[first])  # so that every epoch has as many steps
+        else:
+            # No longer than the other window, whatever the length of the question.
+            context = other.context[: max(len(other) - len(asked.prefix) - 1, 1)]
+            window = replace(other, prefix=asked.prefix, context=context)
+            pairs.append(LabelledWindow(window, *NO_ANSWER))
+    return pairs
 
 
 def shuffled_batches(
-    windows: Sequence[LabelledWindow], batch_size: int, seed: int | Sequence[int]
-) -> list[list[LabelledWindow]]:
+    windows: Sequence[_Item], batch_size: int, seed: int | Sequence[int]
+) -> list[list[_Item]]:
     """One epoch. Each batch is sorted by length, and needs little padding."""
     rng = np.random.default_rng(seed)
     shuffled = [windows[index] for index in rng.permutation(len(windows))]

@@ -2,24 +2,22 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import tensorflow as tf
 
-from albert_qa.answers.metrics import evaluate
 from albert_qa.config import TrainingConfig
 from albert_qa.progress import Progress
-from albert_qa.reader import Reader
-from albert_qa.records import Example
+from albert_qa.stored import StoredModel
 from albert_qa.training.batches import (
-    LabelledWindow,
-    batches_per_epoch,
     shuffled_batches,
 )
 from albert_qa.training.interrupts import termination_as_interrupt, uninterrupted
 from albert_qa.training.monitor import LossMonitor
 from albert_qa.training.state import RunFolder
 from albert_qa.training.step import TrainStep
+from albert_qa.training.tasks import Task
 from albert_qa.weights import folder
 
 log = logging.getLogger(__name__)
@@ -38,21 +36,20 @@ def rate_share(step: int, warmup_steps: int, total_steps: int, schedule: str) ->
 
 
 class Loop:
-    """Trains the reader's model in place, and writes it to the run's folder."""
+    """Trains a model in place, and writes it to the run's folder."""
 
     def __init__(
         self,
-        reader: Callable[[], Reader],
+        trained: Callable[[], StoredModel],
         train_step: TrainStep,
         run: RunFolder,
         config: TrainingConfig,
-        windows: Sequence[LabelledWindow],
-        dev: Sequence[Example],
+        task: Task,
     ) -> None:
-        self._reader, self._train_step, self._run = reader, train_step, run
-        self._config, self._windows, self._dev = config, windows, dev
+        self._trained, self._train_step, self._run = trained, train_step, run
+        self._config, self._task, self._dev = config, task, task.dev
         self._optimizer = train_step.optimizer
-        self._epoch_steps = batches_per_epoch(windows, config.batch_size)
+        self._epoch_steps = len(self._epoch(0))
         self._total_steps = self._epoch_steps * config.epochs
         self._position = run.restore(self._optimizer.variables)
         self._board = tf.summary.create_file_writer(str(run.path / "logs"))
@@ -86,6 +83,8 @@ class Loop:
         with Progress("Training", total, done=position.step) as progress:
             for batch in self._remaining_batches():
                 step = position.step + 1
+                early = step <= config.excerpts * total
+                batch = sorted((self._task.prepared(i, early) for i in batch), key=len)
                 share = rate_share(step, warmup_steps, total, config.schedule)
                 with uninterrupted():
                     loss = self._train_step(batch, step, share)
@@ -100,12 +99,14 @@ class Loop:
                     last_save = time.monotonic()
                 self._score_if_due()
 
-    def _remaining_batches(self) -> Iterator[list[LabelledWindow]]:
-        config = self._config
+    def _epoch(self, number: int) -> list[list[Any]]:
+        config, seed = self._config, (self._config.seed, number)
+        return shuffled_batches(self._task.epoch(config, seed), config.batch_size, seed)
+
+    def _remaining_batches(self) -> Iterator[list[Any]]:
         first_epoch, done = divmod(self._position.step, self._epoch_steps)
-        for epoch in range(first_epoch, config.epochs):
-            seed = (config.seed, epoch)
-            yield from shuffled_batches(self._windows, config.batch_size, seed)[done:]
+        for epoch in range(first_epoch, self._config.epochs):
+            yield from self._epoch(epoch)[done:]
             done = 0
 
     def _score_if_due(self) -> None:
@@ -115,30 +116,21 @@ class Loop:
         if not (self._dev and due and step > position.scored_step):
             return
         with self._optimizer.averaged():
-            answers = self._reader().predict(self._dev, show_progress=True)
-        scores = evaluate(self._dev, answers)
+            score = self._task.score(self._trained())
         _log_scalars(
-            step, **{f"dev/{k}": v for k, v in scores.items() if "total" not in k}
+            step, **{f"dev/{name}": value for name, value in score.all.items()}
         )
-        # Abstaining on everything scores well overall, so the two kinds are shown.
-        kinds = {"answerable": "HasAns_f1", "unanswerable": "NoAns_f1"}
-        split = ", ".join(
-            f"{n} {scores[k]:.2f}" for n, k in kinds.items() if k in scores
-        )
-        best = scores.f1 >= position.best_f1
-        log.info(
-            "Step %d: dev EM %.2f, F1 %.2f (%s)%s",
-            *(step, scores.exact, scores.f1, split, ", the best so far" * best),
-        )
+        best = score.main >= position.best_score
+        log.info("Step %d: dev %s%s", step, score.summary, ", the best so far" * best)
         with uninterrupted():
             if best:
                 self._write_model()
-                position.best_f1 = scores.f1
+                position.best_score = score.main
             position.scored_step = step
 
     def _write_model(self) -> None:
         with self._optimizer.averaged():
-            folder.write(self._reader().checkpoint(), self._run.path)
+            folder.write(self._trained().checkpoint(), self._run.path)
 
     def _save(self) -> None:
         with uninterrupted():

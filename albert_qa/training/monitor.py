@@ -8,6 +8,7 @@ from statistics import fmean
 
 from albert_qa.errors import TrainingError
 from albert_qa.training.batches import LabelledWindow
+from albert_qa.training.sequences import TokenPair
 
 log = logging.getLogger(__name__)
 
@@ -28,14 +29,16 @@ class LossMonitor:
     def recent_loss(self) -> float:
         return fmean(self._losses)
 
-    def record(self, step: int, loss: float, batch: Sequence[LabelledWindow]) -> None:
+    def record(
+        self, step: int, loss: float, batch: Sequence[LabelledWindow | TokenPair]
+    ) -> None:
         if not math.isfinite(loss):
             raise TrainingError(
                 f"the loss or its gradient is not finite at step {step}; what was "
                 "saved before is kept. Try a lower --learning-rate or --dtype float32"
             )
         self._losses.append(loss)
-        self._guesses.append(fmean(math.log(len(i.window.context) + 1) for i in batch))
+        self._guesses.append(fmean(math.log(item.choices) for item in batch))
         guessing = fmean(self._guesses)
         ready = step >= self._first_check and len(self._losses) == _RECENT_STEPS
         if ready and not self._warned and self.recent_loss > 0.95 * guessing:

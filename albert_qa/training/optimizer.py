@@ -36,9 +36,11 @@ class Optimizer:
     ) -> None:
         self._weights, self._config = weights, config
         self._groups = []
-        peaks = {"encoder/": config.learning_rate, "head/": config.head_learning_rate}
-        for prefix, peak in peaks.items():
-            if group := {n: w for n, w in weights.items() if n.startswith(prefix)}:
+        peaks = {False: config.learning_rate, True: config.head_learning_rate}
+        for is_head, peak in peaks.items():
+            if group := {
+                n: w for n, w in weights.items() if n.startswith("head/") == is_head
+            }:
                 optimizer = _keras_optimizer(config)
                 optimizer.build(list(group.values()))
                 self._groups.append((optimizer, group, peak or 0.0))

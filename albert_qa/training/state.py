@@ -26,7 +26,7 @@ class Position:
 
     step: int = 0
     scored_step: int = 0
-    best_f1: float = -math.inf
+    best_score: float = -math.inf
 
 
 class RunFolder:
@@ -79,7 +79,7 @@ class RunFolder:
             arrays, saved = hdf5.read_arrays(self._state)
             assign_arrays(variables, arrays)
         return Position(
-            int(saved["step"]), int(saved["scored_step"]), float(saved["best_f1"])
+            int(saved["step"]), int(saved["scored_step"]), float(saved["best_score"])
         )
 
     def save(self, variables: dict[str, keras.Variable], position: Position) -> None:
@@ -88,7 +88,7 @@ class RunFolder:
             {name: variable.numpy() for name, variable in variables.items()},
             step=position.step,
             scored_step=position.scored_step,
-            best_f1=position.best_f1,
+            best_score=position.best_score,
         )
 
     def finish(self) -> None:

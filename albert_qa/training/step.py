@@ -12,13 +12,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from albert_qa.config import Backbone, EncoderConfig, TrainingConfig
+from albert_qa.config import Backbone, EncoderConfig, T5Config, TrainingConfig
 from albert_qa.models.variables import named_variables
-from albert_qa.records import MODEL_INPUTS
 from albert_qa.text.windows import split_by_tokens
 from albert_qa.training.batches import LabelledWindow, pack_labelled
 from albert_qa.training.loss import span_loss
 from albert_qa.training.optimizer import Optimizer
+from albert_qa.training.sequences import TokenPair, pack_pairs, token_loss
 
 _BASE_PASS_TOKENS = 2048  # about 2.5 GB of ALBERT-base's activations in bfloat16
 
@@ -33,6 +33,8 @@ def default_strategy() -> tf.distribute.Strategy:
 
 def default_pass_tokens(encoder: Backbone) -> int:
     """As many tokens as take the memory that they take in ALBERT-base."""
+    if isinstance(encoder, T5Config):
+        return _BASE_PASS_TOKENS
     if not isinstance(encoder, EncoderConfig):
         return 4 * _BASE_PASS_TOKENS
     size = len(encoder.block_order) * encoder.hidden_size
@@ -52,7 +54,8 @@ class TrainStep:
     ) -> None:
         self._model, self._strategy, self._config = model, strategy, config
         self._replicas = strategy.num_replicas_in_sync
-        usual = default_pass_tokens(model.get_layer("encoder").config)
+        encoder = model.get_layer("encoder").config
+        usual = default_pass_tokens(encoder)
         self._pass_tokens = (pass_tokens or usual) * self._replicas
         self._weights = {n: v for n, v in named_variables(model).items() if v.trainable}
         self._seeds = [v for v in model.variables if v.name == "seed_generator_state"]
@@ -67,32 +70,32 @@ class TrainStep:
                 )
                 for weight in self._weights.values()
             ]
-        matrix, vector = (
-            tf.TensorSpec((None, None), tf.int32),
-            tf.TensorSpec((None,), tf.int32),
-        )
-        signature = [
-            dict.fromkeys(MODEL_INPUTS, matrix),
-            dict.fromkeys(("start_logits", "end_logits"), vector),
-            tf.TensorSpec((None,), tf.float32),
-        ]
+        matrix, vector = (tf.TensorSpec([None] * rank, tf.int32) for rank in (2, 1))
+        self._pack: Any
+        if isinstance(encoder, T5Config):
+            self._pack, self._loss, targets = pack_pairs, token_loss, {"ids": matrix}
+        else:
+            self._pack, self._loss = pack_labelled, span_loss
+            targets = dict.fromkeys(("start_logits", "end_logits"), vector)
+        inputs = {port.name: matrix for port in model.inputs}
+        signature = [inputs, targets, tf.TensorSpec((None,), tf.float32)]
         self._accumulate = self._on_replicas(self._add_gradients, signature)
         self._update = self._on_replicas(self._apply_gradients, [])
 
     def __call__(
-        self, batch: Sequence[LabelledWindow], step: int, rate_share: float
+        self, batch: Sequence[LabelledWindow | TokenPair], step: int, rate_share: float
     ) -> float:
         """Learns from a batch sorted by length. Returns the loss, or NaN."""
         self._seed_dropout(step)
         self.optimizer.prepare(step, rate_share)
-        loss = 0.0
+        loss, terms = 0.0, sum(item.terms for item in batch)
         for part in split_by_tokens([len(item) for item in batch], self._pass_tokens):
             rows = list(batch[part])
             # Rows that weigh nothing fill the pass, so that no replica is empty.
             filler = -len(rows) % self._replicas
-            shares = np.array([1 / len(batch)] * len(rows) + [0] * filler, np.float32)
+            shares = np.array([1 / terms] * len(rows) + [0] * filler, np.float32)
             loss += float(
-                self._accumulate(*pack_labelled(rows + rows[:1] * filler), shares)
+                self._accumulate(*self._pack(rows + rows[:1] * filler), shares)
             )
         norm = self._update()
         self.optimizer.update_averages(step)
@@ -120,7 +123,7 @@ class TrainStep:
         )
         with tf.GradientTape() as tape:
             logits = self._model(inputs, training=True)
-            loss = tf.reduce_sum(span_loss(targets, logits) * shares)
+            loss = tf.reduce_sum(self._loss(targets, logits) * shares)
         gradients = tape.gradient(loss, [w.value for w in self._weights.values()])
         for total, gradient in zip(self._sums, gradients, strict=True):
             total.assign_add(gradient)

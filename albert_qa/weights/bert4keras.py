@@ -1,7 +1,9 @@
 """The HDF5 files that a bert4keras model's `save_weights` and `save` write."""
 
 import logging
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +11,13 @@ import h5py
 
 from albert_qa.config import EncoderConfig
 from albert_qa.errors import InputError, list_some
-from albert_qa.weights import google, names
-from albert_qa.weights.checkpoint import Checkpoint, checked_array, require_same_names
+from albert_qa.weights import google, names, t5
+from albert_qa.weights.checkpoint import (
+    Arrays,
+    Checkpoint,
+    checked_array,
+    require_same_names,
+)
 from albert_qa.weights.hdf5 import open_hdf5
 
 log = logging.getLogger(__name__)
@@ -29,12 +36,15 @@ _BLOCK_LAYERS = {
     "FeedForward": ("expand/", "project/"),
     "FeedForward-Norm": ("output_norm/",),
 }
+_T5_LAYER = re.compile(r"(?:^|/)(Embedding-Token|(?:En|De)coder-[\w-]+)/")
 _PRETRAINING_HEADS = ("MLM-", "NSP-")
 
 
 def read(path: Path, values: Mapping[str, Any]) -> Checkpoint:
-    config = google.parse_config(values)
     stored = _read_layers(path)
+    if t5.is_config(values):
+        return _read_t5(stored, values)
+    config = google.parse_config(values)
     table = names.encoder_weights(config)
     expected = {
         layer: weights
@@ -57,6 +67,24 @@ def read(path: Path, values: Mapping[str, Any]) -> Checkpoint:
         )
         stored = {name: arrays for name, arrays in stored.items() if name not in own}
 
+    arrays = _in_order(stored, expected)
+    return Checkpoint(config, arrays, names.head_in(arrays))
+
+
+def _read_t5(stored: dict[str, list[Any]], values: Mapping[str, Any]) -> Checkpoint:
+    """Weights that were trained there need its two departures from T5."""
+    quirks = {"scale_outputs": True, "cross_position_bias": True}
+    config = t5.parse_config(
+        {**quirks, "tied": "Decoder-Output-LM" not in stored, **values}
+    )
+    if table := stored.get("Embedding-Token"):  # smaller, if saved with keep_tokens
+        config = replace(config, vocab_size=min(config.vocab_size, len(table[0])))
+    return Checkpoint(config, _in_order(stored, t5.layers_of(config)))
+
+
+def _in_order(
+    stored: Mapping[str, list[Any]], expected: Mapping[str, list[names.Weight]]
+) -> Arrays:
     require_same_names(stored, expected)
     arrays = {}
     for layer, weights in expected.items():
@@ -67,7 +95,7 @@ def read(path: Path, values: Mapping[str, Any]) -> Checkpoint:
             )
         for weight, array in zip(weights, stored[layer], strict=True):
             arrays[weight.ours] = checked_array(layer, array, weight.shape)
-    return Checkpoint(config, arrays, names.head_in(arrays))
+    return arrays
 
 
 def _layers_of(config: EncoderConfig) -> dict[str, tuple[str, ...]]:
@@ -88,14 +116,17 @@ def _read_layers(path: Path) -> dict[str, list[Any]]:
                 "its layers have no names; in bert4keras, save it again as "
                 "'model.h5' (a name that ends in '.weights.h5' selects another layout)"
             )
-        layers = {
-            layer: [
-                root[layer][name][()] for name in _texts(root[layer], "weight_names")
-            ]
-            for layer in _texts(root, "layer_names")
-            if not layer.startswith(_PRETRAINING_HEADS)
-        }
-    return {layer: arrays for layer, arrays in layers.items() if arrays}
+        layers: dict[str, list[Any]] = {}
+        for layer in _texts(root, "layer_names"):
+            own: dict[str, list[Any]] = {}
+            for name in _texts(root[layer], "weight_names"):
+                # T5's encoder and decoder are models inside its model.
+                inner = _T5_LAYER.search(name)
+                own.setdefault(inner[1] if inner else layer, []).append(
+                    root[layer][name][()]
+                )
+            layers |= own
+    return {n: a for n, a in layers.items() if not n.startswith(_PRETRAINING_HEADS)}
 
 
 def _texts(group: h5py.Group, attribute: str) -> list[str]:

@@ -1,9 +1,9 @@
 """What every format is read into and written from."""
 
 import hashlib
-from collections.abc import Collection, Mapping
-from dataclasses import MISSING, dataclass, fields
-from typing import Any, TypeAlias
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import MISSING, dataclass, fields, replace
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from albert_qa.config import (
     EncoderConfig,
     HeadConfig,
     ReadingConfig,
+    T5Config,
     WordsConfig,
 )
 from albert_qa.errors import InputError, list_some
@@ -19,6 +20,15 @@ from albert_qa.records import Floats
 from albert_qa.text.tokenizer import Tokenizer
 
 Arrays: TypeAlias = dict[str, Floats]
+_Config = TypeVar("_Config", EncoderConfig, T5Config)
+
+_VOCABULARY_AXES = {
+    "encoder/embeddings/word": 0,
+    "encoder/table": 0,
+    "head/embedding/spelling": 0,
+    "shared/table": 0,
+    "logits/kernel": 1,
+}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -35,6 +45,8 @@ class Checkpoint:
     def linear_encoder(self, library: str) -> EncoderConfig:
         """The encoder, if this is a reader that another library can hold."""
         kind = self.head and self.head.kind
+        if isinstance(self.encoder, T5Config):
+            raise InputError(f"T5 is not exported for {library}; export a savedmodel")
         if kind != "linear" or not isinstance(self.encoder, EncoderConfig):
             raise InputError(
                 f"{library} has only the linear head, not {kind}; export a savedmodel"
@@ -42,27 +54,52 @@ class Checkpoint:
         return self.encoder
 
     def require_tokenizer(self) -> Tokenizer:
-        if self.tokenizer is None:
+        tokenizer = require_found(self.tokenizer)
+        if tokenizer.vocab_size > self.encoder.vocab_size:
             raise InputError(
-                "no tokenizer lies beside the weights: add spiece.model, "
-                "vocab.txt or tokenizer.json"
-            )
-        if self.tokenizer.vocab_size > self.encoder.vocab_size:
-            raise InputError(
-                f"the tokenizer has {self.tokenizer.vocab_size} tokens, "
+                f"the tokenizer has {tokenizer.vocab_size} tokens, "
                 f"but the model has only {self.encoder.vocab_size}"
             )
-        return self.tokenizer
+        return tokenizer
+
+    def keeping(self, tokens: Sequence[int]) -> "Checkpoint":
+        """With only these old ids, in this order. The tokenizer is left alone."""
+        size = self.encoder.vocab_size
+        if outside := [str(token) for token in tokens if not 0 <= token < size]:
+            raise InputError(
+                f"keep_tokens must lie below {size}, got {list_some(outside)}"
+            )
+        sliced = {
+            name: self.arrays[name].take(tokens, axis)
+            for name, axis in _VOCABULARY_AXES.items()
+            if name in self.arrays
+        }
+        encoder = replace(self.encoder, vocab_size=len(tokens))
+        return replace(self, encoder=encoder, arrays=self.arrays | sliced)
+
+    def fingerprint(self) -> str:
+        """Of all that decides what the model computes from token ids."""
+        shapes = sorted((name, array.shape) for name, array in self.arrays.items())
+        return f"{self.encoder} {self.head} {shapes} {arrays_digest(self.arrays)}"
 
     def reading_with(self, **options: int | None) -> ReadingConfig:
         stored = self.reading or ReadingConfig.default_for(self.encoder)
         return stored.fitted_to(self.encoder, **options)
 
 
+def require_found(tokenizer: Tokenizer | None) -> Tokenizer:
+    if tokenizer is None:
+        raise InputError(
+            "no tokenizer lies beside the weights: add spiece.model, "
+            "vocab.txt or tokenizer.json"
+        )
+    return tokenizer
+
+
 def arrays_digest(arrays: Arrays) -> str:
     digest = hashlib.sha256()
     for name in sorted(arrays):
-        digest.update(arrays[name].tobytes())
+        digest.update(np.ascontiguousarray(arrays[name]).data)
     return digest.hexdigest()
 
 
@@ -75,18 +112,24 @@ def parse_encoder_config(values: Mapping[str, Any]) -> EncoderConfig:
             "embedding_mapping": False,
             "num_hidden_groups": values.get("num_hidden_layers"),
         }
-    known = fields(EncoderConfig)
+    return config_from(EncoderConfig, values)
+
+
+def config_from(kind: type[_Config], values: Mapping[str, Any]) -> _Config:
+    known = fields(kind)
     if missing := [
-        f.name for f in known if f.default is MISSING and f.name not in values
+        f.name for f in known if f.default is MISSING and values.get(f.name) is None
     ]:
         raise InputError(f"the config lacks {list_some(missing)}")
-    return EncoderConfig(**{f.name: values[f.name] for f in known if f.name in values})
+    return kind(**{f.name: values[f.name] for f in known if f.name in values})
 
 
 def parse_backbone(values: Mapping[str, Any]) -> Backbone:
     """Reads the "encoder" entry of our own config."""
     if values.get("architecture") == "words":
         return WordsConfig(**values)
+    if values.get("architecture") == "t5":
+        return config_from(T5Config, values)
     return parse_encoder_config(values)
 
 

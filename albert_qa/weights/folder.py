@@ -1,13 +1,14 @@
 """Our model folder: config.json, model.weights.h5 and the tokenizer's files."""
 
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from albert_qa.config import HeadConfig, ReadingConfig
+from albert_qa.config import Calibration, HeadConfig, ReadingConfig
 from albert_qa.errors import InputError
 from albert_qa.files import write_json
 from albert_qa.weights import hdf5
@@ -31,17 +32,32 @@ def require_known_version(version: object) -> None:
         )
 
 
-def described(values: Mapping[str, Any], arrays: Arrays) -> Checkpoint:
-    """The arrays with what our config.json says of them."""
+@contextmanager
+def _complete() -> Iterator[None]:
     try:
-        encoder = parse_backbone(values["encoder"])
-        head = values["head"] and HeadConfig(**values["head"])
-        reading = ReadingConfig(**values["reading"])
-        return Checkpoint(encoder, arrays, head, reading=reading)
+        yield
     except (KeyError, TypeError) as error:
         raise InputError(
             f"{CONFIG_FILE} has a missing or wrong entry: {error}"
         ) from error
+
+
+def parse_reading(values: Mapping[str, Any]) -> ReadingConfig:
+    with _complete():
+        reading = ReadingConfig(**values)
+        if fitted := values.get("calibration"):
+            weights = {key: tuple(fitted[key]) for key in ("answer", "abstention")}
+            reading = replace(reading, calibration=Calibration(**fitted | weights))
+        return reading
+
+
+def described(values: Mapping[str, Any], arrays: Arrays) -> Checkpoint:
+    """The arrays with what our config.json says of them."""
+    with _complete():
+        encoder = parse_backbone(values["encoder"])
+        head = values["head"] and HeadConfig(**values["head"])
+        reading = values["reading"] and parse_reading(values["reading"])
+        return Checkpoint(encoder, arrays, head, reading=reading)
 
 
 def write_description(checkpoint: Checkpoint, folder: Path) -> None:

@@ -9,13 +9,14 @@ from typing import Any
 from albert_qa.config import EncoderConfig
 from albert_qa.errors import InputError
 from albert_qa.files import write_json
-from albert_qa.weights import names
+from albert_qa.hardware import import_tensorflow
+from albert_qa.weights import names, t5
 from albert_qa.weights.checkpoint import Checkpoint, parse_encoder_config
 
 log = logging.getLogger(__name__)
 
 _PRETRAINING = ("global_step", "cls/predictions/", "cls/seq_relationship/")
-_OPTIMIZER_SLOTS = ("/adam_m", "/adam_v")
+_OPTIMIZER_SLOTS = ("/adam_m", "/adam_v", "_slot_v", "_slot_vc", "_slot_vr")
 _SQUAD2_HEAD = ("start_logits/", "end_logits/", "answer_class/")
 
 
@@ -37,8 +38,7 @@ def parse_config(values: Mapping[str, Any]) -> EncoderConfig:
 
 
 def read_tensors(prefix: Path, wanted: Callable[[str], bool]) -> dict[str, Any]:
-    import tensorflow as tf
-
+    tf = import_tensorflow()
     try:
         file = tf.train.load_checkpoint(str(prefix))
         stored = file.get_variable_to_shape_map()
@@ -50,7 +50,6 @@ def read_tensors(prefix: Path, wanted: Callable[[str], bool]) -> dict[str, Any]:
 
 
 def read(prefix: Path, values: Mapping[str, Any]) -> Checkpoint:
-    config = parse_config(values)
     stored = read_tensors(
         prefix,
         lambda name: (
@@ -62,6 +61,9 @@ def read(prefix: Path, values: Mapping[str, Any]) -> Checkpoint:
             "this is a Keras object checkpoint; in bert4keras, save it again "
             "with model.save_weights('model.h5')"
         )
+    if t5.is_config(values):
+        return t5.from_format(stored, values, "google")
+    config = parse_config(values)
     theirs = {
         name: a for name, a in stored.items() if not name.startswith(_SQUAD2_HEAD)
     }
@@ -77,8 +79,7 @@ def read(prefix: Path, values: Mapping[str, Any]) -> Checkpoint:
 
 def write(checkpoint: Checkpoint, folder: Path) -> None:
     """Writes a config and model.ckpt for `build_transformer_model`."""
-    import tensorflow as tf
-
+    tf = import_tensorflow()
     config = checkpoint.linear_encoder("bert4keras")
     if config.architecture == "roberta":
         raise InputError("bert4keras has neither RoBERTa's positions nor its tokenizer")

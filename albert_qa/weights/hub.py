@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from albert_qa.config import require_architecture
 from albert_qa.errors import InputError
 from albert_qa.files import read_json_object
 from albert_qa.text.tokenizer import FILE_NAMES, Tokenizer
@@ -22,8 +23,8 @@ def download(name: str) -> Path:
         if huggingface.has_weights(cached) and Tokenizer.has_files(cached):
             return cached
     try:
-        config_path = hf_hub_download(name, "config.json")
-        huggingface.parse_config(read_json_object(config_path))  # before the weights
+        values = read_json_object(hf_hub_download(name, "config.json"))
+        require_architecture(values.get("model_type", "albert"))  # before the weights
         patterns = ["config.json", "model*.safetensors*", *FILE_NAMES]
         return Path(snapshot_download(name, allow_patterns=patterns))
     except InputError:

@@ -11,11 +11,12 @@ import numpy as np
 import safetensors
 from safetensors.numpy import load_file, save_file
 
-from albert_qa.config import EncoderConfig, require_architecture
+from albert_qa.config import EncoderConfig, T5Config, require_architecture
 from albert_qa.errors import InputError
 from albert_qa.files import read_json_object, write_json
 from albert_qa.records import MODEL_INPUTS
-from albert_qa.weights import names
+from albert_qa.text.pieces import SENTINELS, PieceTokenizer
+from albert_qa.weights import names, t5
 from albert_qa.weights.checkpoint import Checkpoint, parse_encoder_config
 
 WEIGHTS_FILE = "model.safetensors"
@@ -51,6 +52,8 @@ def parse_config(values: Mapping[str, Any]) -> EncoderConfig:
 
 
 def read(folder: Path, values: Mapping[str, Any]) -> Checkpoint:
+    if t5.is_config(values):
+        return t5.from_format(_read_tensors(folder), values, "huggingface")
     config = parse_config(values)
     theirs = {
         _full_name(name, config.architecture): array
@@ -82,7 +85,9 @@ def _read_tensors(folder: Path) -> dict[str, Any]:
 
 
 def write(checkpoint: Checkpoint, folder: Path) -> None:
-    """Writes what Transformers loads with `AutoModelForQuestionAnswering`."""
+    """Writes what Transformers loads with its Auto classes."""
+    if isinstance(checkpoint.encoder, T5Config):
+        return _write_t5(checkpoint, checkpoint.encoder, folder)
     config, arrays = checkpoint.linear_encoder("Transformers"), checkpoint.arrays
     tokenizer = checkpoint.require_tokenizer()
     is_albert = config.architecture == "albert"
@@ -115,4 +120,16 @@ def write(checkpoint: Checkpoint, folder: Path) -> None:
         "model_input_names": inputs,
         "model_max_length": config.position_limit,
     }
+    write_json(folder / "tokenizer_config.json", options)
+
+
+def _write_t5(checkpoint: Checkpoint, config: T5Config, folder: Path) -> None:
+    write_json(folder / "config.json", t5.huggingface_config(config))
+    tensors = names.as_format(checkpoint.arrays, t5.weights_of(config), "huggingface")
+    save_file(tensors, folder / WEIGHTS_FILE, metadata={"format": "pt"})
+    tokenizer = checkpoint.require_tokenizer()
+    tokenizer.save(folder)
+    assert isinstance(tokenizer, PieceTokenizer)
+    beyond = tokenizer.vocab_size <= tokenizer.first_sentinel < config.vocab_size
+    options = {"tokenizer_class": "T5Tokenizer", "extra_ids": SENTINELS * beyond}
     write_json(folder / "tokenizer_config.json", options)

@@ -12,7 +12,6 @@ from albert_qa.weights.checkpoint import Arrays, checked_array, require_same_nam
 Format = Literal["google", "huggingface"]
 
 HEAD_KERNEL = "head/span/kernel"
-WORD_EMBEDDINGS = "encoder/embeddings/word"
 
 _ALBERT_BLOCK = {  # ours: Google's, Hugging Face's
     "attention/query": ("attention_1/self/query", "attention.query"),
@@ -45,7 +44,7 @@ class Weight:
 
     def is_transposed_in(self, format: Format) -> bool:
         if format == "google":
-            return self.ours == HEAD_KERNEL
+            return self.ours == HEAD_KERNEL or self.ours.endswith("positions/table")
         return self.ours.endswith("/kernel")
 
 
@@ -143,6 +142,11 @@ def from_format(
     for optional in (pooler_weights(config), head_weights(config)):
         if any(getattr(weight, format) in theirs for weight in optional):
             weights += optional
+    return renamed(theirs, weights, format)
+
+
+def renamed(theirs: Mapping[str, Any], weights: list[Weight], format: Format) -> Arrays:
+    """Exactly these weights, under our names and in our shapes."""
     require_same_names(theirs, [getattr(weight, format) for weight in weights])
     arrays = {}
     for weight in weights:
@@ -155,11 +159,15 @@ def from_format(
 
 def to_format(ours: Arrays, config: EncoderConfig, format: Format) -> Arrays:
     """A reader's arrays as the format names and shapes them."""
+    return as_format(ours, [*encoder_weights(config), *head_weights(config)], format)
+
+
+def as_format(ours: Arrays, weights: list[Weight], format: Format) -> Arrays:
     return {
         getattr(w, format): np.ascontiguousarray(
             ours[w.ours].T if w.is_transposed_in(format) else ours[w.ours]
         )
-        for w in (*encoder_weights(config), *head_weights(config))
+        for w in weights
     }
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from albert_qa.hardware import import_tensorflow
 from albert_qa.weights import folder as model_folder
 from albert_qa.weights import google
 from albert_qa.weights.checkpoint import Checkpoint
@@ -31,8 +32,7 @@ def write(
     variables: Mapping[str, Any],
 ) -> None:
     """`function` is a `tf.function` that reads `variables`, which have our names."""
-    import tensorflow as tf
-
+    tf = import_tensorflow()
     module = tf.Module()
     module.weights = dict(variables)
     module.serve = function

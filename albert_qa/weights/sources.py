@@ -10,9 +10,18 @@ import h5py
 
 from albert_qa.errors import InputError, list_some, located
 from albert_qa.files import PathLike, read_json_object
+from albert_qa.text.pieces import PieceTokenizer
 from albert_qa.text.tokenizer import Tokenizer
-from albert_qa.weights import bert4keras, folder, google, hub, huggingface, savedmodel
-from albert_qa.weights.checkpoint import Checkpoint, parse_backbone
+from albert_qa.weights import (
+    bert4keras,
+    folder,
+    google,
+    hub,
+    huggingface,
+    savedmodel,
+    t5,
+)
+from albert_qa.weights.checkpoint import Checkpoint, parse_backbone, require_found
 
 SHIPPED = "shipped"
 _SHIPPED_FOLDER = "checkpoints/albert-base-squad2"
@@ -38,7 +47,7 @@ def load_checkpoint(
     """Reads any MODEL. `overrides` replace entries of its config."""
     with located(source):
         path = locate(source)
-        home = path if path.is_dir() else path.parent
+        home = _home_of(path)
         config_file = Path(config_path) if config_path else _config_in(home)
     values = read_json_object(config_file)
     with located(source):
@@ -48,7 +57,8 @@ def load_checkpoint(
             values = values | {"encoder": encoder}
         else:
             values = {**values, **(overrides or {})}
-        tokenizer = Tokenizer.find(home) or Tokenizer.find(config_file.parent)
+        kind = _tokenizer_kind(values)
+        tokenizer = kind.find(home) or kind.find(config_file.parent)
         return replace(read(target, values), tokenizer=tokenizer)
 
 
@@ -57,7 +67,7 @@ def load_reader_checkpoint(source: PathLike, **options: int | None) -> Checkpoin
     checkpoint = load_checkpoint(source)
     reading = checkpoint.reading_with(**options)
     with located(source):
-        if checkpoint.head is None:
+        if checkpoint.head is None and checkpoint.encoder.architecture != "t5":
             raise InputError(
                 "its answer head is untrained; fine-tune it first with "
                 f"albert-qa train DATA --model {source} --out DIR"
@@ -78,22 +88,31 @@ def load_config(path: PathLike, overrides: Mapping[str, Any]) -> Checkpoint:
     with located(path):
         if "format_version" in values:
             encoder = parse_backbone({**values.get("encoder", {}), **overrides})
+        elif t5.is_config(values := {**values, **overrides}):
+            encoder = t5.parse_config(values)
         else:
-            encoder = parse({**values, **overrides})
-        tokenizer = Tokenizer.find(Path(path).parent)
+            encoder = parse(values)
+        tokenizer = _tokenizer_kind(values).find(Path(path).parent)
     return Checkpoint(encoder, {}, tokenizer=tokenizer, untrained=("",))
 
 
 def load_tokenizer(source: PathLike) -> Tokenizer:
     """The tokenizer of any MODEL."""
-    return load_checkpoint(source).require_tokenizer()
+    with located(source):
+        home = _home_of(locate(source))
+        kind = _tokenizer_kind(read_json_object(_config_in(home)))
+        return require_found(kind.find(home))
+
+
+def _tokenizer_kind(values: Mapping[str, Any]) -> type[Tokenizer]:
+    return PieceTokenizer if t5.is_config(values.get("encoder", values)) else Tokenizer
 
 
 def files_of(source: PathLike) -> list[Path]:
     """The files that loading a MODEL may read."""
     with located(source):
         path = locate(source)
-    home = path if path.is_dir() else path.parent
+    home = _home_of(path)
     return [path, *(file for pattern in _MODEL_FILES for file in home.glob(pattern))]
 
 
@@ -120,6 +139,10 @@ def locate(source: PathLike) -> Path:
     raise InputError("no such file or folder")
 
 
+def _home_of(path: Path) -> Path:
+    return path if path.is_dir() else path.parent
+
+
 def _is_prefix(path: Path) -> bool:
     return Path(f"{path}.index").exists()
 
@@ -127,7 +150,7 @@ def _is_prefix(path: Path) -> bool:
 def _config_in(home: Path) -> Path:
     if (home / folder.CONFIG_FILE).exists():
         return home / folder.CONFIG_FILE
-    found = sorted(home.glob("*bert_config*.json"))
+    found = sorted([*home.glob("*bert_config*.json"), *home.glob("*t5_config*.json")])
     if not found:
         raise InputError("not a model: found no config.json or albert_config.json")
     return _only(found, "configs")
@@ -138,7 +161,7 @@ def _format_of(path: Path, values: Mapping[str, Any]) -> tuple[_Read, Path]:
         folder.require_known_version(values["format_version"])
         if "members" in values:
             raise InputError("this is an ensemble; name one of the members inside it")
-        home = path if path.is_dir() else path.parent
+        home = _home_of(path)
         exported = (home / savedmodel.GRAPH_FILE).exists()
         return savedmodel.read if exported else folder.read, home
     if path.is_dir():
