@@ -93,6 +93,10 @@ class Ensemble(Answerer):
                 },
             )
 
+    def digest(self) -> str:
+        members = [member.reader().digest() for member in self._members]
+        return f"{self.method} {self.weights} {self.reading} {members}"
+
     def export(self, *_: object, **__: object) -> NoReturn:
         raise InputError("an ensemble is several models; export each member inside it")
 

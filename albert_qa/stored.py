@@ -1,5 +1,6 @@
 """What readers and generators share: weights that become a Keras model on demand."""
 
+import hashlib
 from dataclasses import replace
 from typing import Any, Self
 
@@ -58,6 +59,12 @@ class StoredModel:
         from albert_qa.models.variables import get_arrays
 
         return replace(stored, arrays=get_arrays(_keras_of(self._model)))
+
+    def digest(self) -> str:
+        """Tells one model from another."""
+        return hashlib.sha256(
+            f"{self.checkpoint().fingerprint()} {self.reading}".encode()
+        ).hexdigest()
 
     def save(self, path: PathLike, *, float16: bool = False) -> None:
         """Writes a new model folder. `float16` halves its size."""

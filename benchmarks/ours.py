@@ -16,7 +16,8 @@ def predictor(folder):
 
 def trainer(folder):
     from albert_qa.config import TrainingConfig
-    from albert_qa.training.step import TrainStep, default_strategy
+    from albert_qa.training.cluster import default_strategy
+    from albert_qa.training.step import TrainStep
 
     strategy = default_strategy()
     with strategy.scope():

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from albert_qa.engines.compiled import import_openvino
 from albert_qa.training.batches import pack_labelled
 
 INPUTS = ("input_ids", "token_type_ids", "attention_mask")
@@ -15,12 +16,33 @@ def _model(folder, **options):
 
 def predictor(folder):
     import torch
-    from transformers import AutoTokenizer
 
     model = _model(folder, dtype=torch.bfloat16).eval()
-    tokenizer = AutoTokenizer.from_pretrained(folder)
 
     @torch.inference_mode()
+    def run(batch):
+        out = model(**{key: torch.from_numpy(ids) for key, ids in batch.items()})
+        return out.start_logits.float().numpy(), out.end_logits.float().numpy()
+
+    return _answering(folder, run)
+
+
+def openvino_predictor(folder):
+    """Transformers' model, converted as its users convert it."""
+    import torch
+
+    ov = import_openvino()
+    example = {key: torch.ones((2, 9), dtype=torch.long) for key in INPUTS}
+    graph = ov.convert_model(_model(folder).eval(), example_input=example)
+    model = ov.Core().compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "bf16"})
+    return _answering(folder, lambda batch: model(dict(batch)).to_tuple())
+
+
+def _answering(folder, run):
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+
     def predict(examples):
         windows = tokenizer(
             [example.question for example in examples],
@@ -37,9 +59,8 @@ def predictor(folder):
         for first in range(0, len(order), 8):
             rows = order[first : first + 8]
             batch = {key: [windows[key][row] for row in rows] for key in INPUTS}
-            out = model(**tokenizer.pad(batch, return_tensors="pt"))
-            starts, ends = out.start_logits.float(), out.end_logits.float()
-            for row, start, end in zip(rows, starts.numpy(), ends.numpy(), strict=True):
+            starts, ends = run(tokenizer.pad(batch, return_tensors="np"))
+            for row, start, end in zip(rows, starts, ends, strict=True):
                 index = windows["overflow_to_sample_mapping"][row]
                 null[index] = min(null[index], start[0] + end[0])
                 span = _best_span(windows, row, start, end, examples[index].context)
@@ -73,7 +94,8 @@ def trainer(folder):
 
     def step(batch):
         inputs, targets = pack_labelled(batch)
-        inputs["start_positions"], inputs["end_positions"] = targets.values()
+        positions = (shares.argmax(1) for shares in targets.values())
+        inputs["start_positions"], inputs["end_positions"] = positions
         with torch.autocast("cpu", torch.bfloat16):
             loss = model(
                 **{k: torch.from_numpy(v).long() for k, v in inputs.items()}

@@ -27,7 +27,7 @@ windows = label_windows(read_examples(args.train), tokenizer, reading)
 
 optimizer = keras.optimizers.AdamW(3e-5, weight_decay=0.01, global_clipnorm=1.0)
 optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
-loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+loss = keras.losses.CategoricalCrossentropy(from_logits=True)
 model.compile(optimizer, {"start_logits": loss, "end_logits": loss}, jit_compile=False)
 
 for epoch in range(args.epochs):

@@ -2,8 +2,10 @@
 
 import re
 
+import pytest
 import tiny
 
+from albert_qa import read_examples
 from albert_qa.export import export
 from albert_qa.weights.sources import load_checkpoint
 
@@ -67,3 +69,19 @@ def test_csl_titles(tmp_path):
     assert (
         run("csl_titles", data, data, tmp_path, *options) == "Title: cat\nOurs:  cat\n"
     )
+
+
+@pytest.mark.reference
+def test_train_on_jax(tiny_backbone, tmp_path):
+    options = "--model", tiny_backbone, "--epochs", 8
+    out = run("train_on_jax", tiny.SAMPLE_TRAIN, tmp_path, *options)
+    losses = [float(loss) for loss in re.findall(r"loss (\S+)", out)]
+    assert losses[-1] < losses[0]
+    assert load_checkpoint(tmp_path).head.kind == "linear"
+
+
+def test_split_by_document(public_data, tmp_path):
+    run("split_by_document", public_data / "covid-qa-half.json", tmp_path)
+    parts = [read_examples(path) for path in tmp_path.glob("*.json")]
+    assert (len(parts), sum(map(len, parts))) == (3, 841)
+    assert sum(len({e.context for e in part}) for part in parts) == 49

@@ -89,7 +89,11 @@ def test_characters_that_become_unknown_are_reported(corpus, tmp_path):
         [corpus], model=tmp_path / "v.model", out=tmp_path / "small", keep=20
     )
     small = type(tokenizer).find(tmp_path / "small")
-    unknown = {c for c in tiny.SAMPLE_TEXT.read_text() if 2 in small.ids(c)}
+    unknown = {
+        c
+        for c in tiny.SAMPLE_TEXT.read_text()
+        if 2 in small.ids(c) and 2 not in tokenizer.ids(c)
+    }
     assert small.vocab_size == 20
     assert unknown and unknown <= set(report.lost_characters)
 

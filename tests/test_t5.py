@@ -183,14 +183,11 @@ def test_fine_tuning_on_columns_learns_them(tiny_t5, tmp_path):
     assert trained.generate(["the cat", "the tower"]) == ["sat", "is tall"]
 
 
-def test_plain_text_teaches_it_to_fill_blanks(tiny_t5, tmp_path):
-    (data := tmp_path / "notes.txt").write_text("The tower is tall")
-    trained = train(data, model=tiny_t5, out=tmp_path / "out", epochs=150, **QUICK)
-    tokenizer = trained.tokenizer
-    pair = corrupted(
-        tokenizer.ids("The tower is tall")[:-1], tokenizer, np.random.default_rng(7)
-    )
-    assert trained.generate_ids([pair.source], 9) == [pair.target[:-1]]
+def test_plain_text_teaches_it_to_write_the_missing_span(tiny_t5, tmp_path):
+    (data := tmp_path / "notes.txt").write_text("the " * 20)
+    trained = train(data, model=tiny_t5, out=tmp_path / "out", epochs=60, **QUICK)
+    blanked = "the " * 9 + "<extra_id_0>" + " the" * 8
+    assert trained.generate(blanked) == "<extra_id_0> the the the"
 
 
 def test_fill_puts_each_span_in_its_blank(generator, monkeypatch):

@@ -65,7 +65,8 @@ def test_the_loss_follows_its_formula():
     expected = -np.take_along_axis(log_p, gold[..., None], -1)[..., 0].mean(0)
     keys = ("start_logits", "end_logits")
     got = span_loss(
-        dict(zip(keys, gold, strict=True)), dict(zip(keys, logits, strict=True))
+        dict(zip(keys, np.eye(5, dtype="float32")[gold], strict=True)),
+        dict(zip(keys, logits, strict=True)),
     )
     np.testing.assert_allclose(got, expected, atol=1e-6)
 

@@ -11,7 +11,7 @@ import numpy as np
 from albert_qa.answers.metrics import labelled
 from albert_qa.config import ReadingConfig
 from albert_qa.errors import InputError, list_some
-from albert_qa.records import Example, Ints, Window, is_blank
+from albert_qa.records import Example, Floats, Ints, Window, is_blank
 from albert_qa.text.tokenizer import Tokenizer
 from albert_qa.text.windows import NO_ANSWER, cut_windows, gold_positions, pack
 
@@ -28,6 +28,8 @@ class LabelledWindow:
     window: Window
     start: int
     end: int
+    # A teacher's starts, ends and shares. The label above has the rest of 1.
+    soft: tuple[tuple[int, int, float], ...] = ()
 
     def __len__(self) -> int:
         return len(self.window)
@@ -143,10 +145,13 @@ def shuffled_batches(
 
 def pack_labelled(
     batch: Sequence[LabelledWindow],
-) -> tuple[dict[str, Ints], dict[str, Ints]]:
-    """The model's inputs, and the gold position for each of its outputs."""
-    targets = {
-        "start_logits": np.array([item.start for item in batch], np.int32),
-        "end_logits": np.array([item.end for item in batch], np.int32),
-    }
-    return pack([item.window for item in batch]), targets
+) -> tuple[dict[str, Ints], dict[str, Floats]]:
+    """The model's inputs, and for each of its outputs a distribution over positions."""
+    starts, ends = np.zeros((2, len(batch), max(map(len, batch))), np.float32)
+    for row, item in enumerate(batch):
+        label = item.start, item.end, 1 - sum(share for *_, share in item.soft)
+        for start, end, share in (label, *item.soft):
+            starts[row, start] += share
+            ends[row, end] += share
+    inputs = pack([item.window for item in batch])
+    return inputs, {"start_logits": starts, "end_logits": ends}

@@ -38,8 +38,13 @@ def excerpt(item: LabelledWindow) -> LabelledWindow:
         distance[own] = np.maximum(first - position, position - last)[own]
 
     kept = np.sort(np.lexsort((distance, -score))[:room])
+    moved = {0: 0} | {
+        offset + old: offset + new for new, old in enumerate(kept.tolist())
+    }
+    soft = tuple(
+        (moved[start], moved[end], share)
+        for start, end, share in item.soft
+        if start in moved and end in moved
+    )
     shortened = replace(window, context=tokens[kept])
-    if not item.start:
-        return replace(item, window=shortened)
-    start = offset + int(np.searchsorted(kept, first))
-    return LabelledWindow(shortened, start, start + last - first)
+    return LabelledWindow(shortened, moved[item.start], moved[item.end], soft)

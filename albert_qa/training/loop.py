@@ -10,9 +10,7 @@ import tensorflow as tf
 from albert_qa.config import TrainingConfig
 from albert_qa.progress import Progress
 from albert_qa.stored import StoredModel
-from albert_qa.training.batches import (
-    shuffled_batches,
-)
+from albert_qa.training.batches import shuffled_batches
 from albert_qa.training.interrupts import termination_as_interrupt, uninterrupted
 from albert_qa.training.monitor import LossMonitor
 from albert_qa.training.state import RunFolder
@@ -45,14 +43,17 @@ class Loop:
         run: RunFolder,
         config: TrainingConfig,
         task: Task,
+        is_chief: bool,
     ) -> None:
         self._trained, self._train_step, self._run = trained, train_step, run
-        self._config, self._task, self._dev = config, task, task.dev
+        self._config, self._task, self._is_chief = config, task, is_chief
         self._optimizer = train_step.optimizer
         self._epoch_steps = len(self._epoch(0))
         self._total_steps = self._epoch_steps * config.epochs
         self._position = run.restore(self._optimizer.variables)
-        self._board = tf.summary.create_file_writer(str(run.path / "logs"))
+        self._board = tf.summary.create_noop_writer()
+        if is_chief:
+            self._board = tf.summary.create_file_writer(str(run.path / "logs"))
 
     def run(self, save_every: float) -> None:
         """`save_every` is in seconds."""
@@ -69,7 +70,7 @@ class Loop:
             raise
         finally:
             self._board.close()
-        if not self._dev:
+        if self._is_chief and not self._task.dev:
             self._write_model()
         self._run.finish()
 
@@ -113,7 +114,9 @@ class Loop:
         position, step = self._position, self._position.step
         interval = self._config.eval_every or self._epoch_steps
         due = step % interval == 0 or step == self._total_steps
-        if not (self._dev and due and step > position.scored_step):
+        if not (
+            self._is_chief and self._task.dev and due and step > position.scored_step
+        ):
             return
         with self._optimizer.averaged():
             score = self._task.score(self._trained())
@@ -133,6 +136,8 @@ class Loop:
             folder.write(self._trained().checkpoint(), self._run.path)
 
     def _save(self) -> None:
+        if not self._is_chief:
+            return
         with uninterrupted():
             self._run.save(self._optimizer.variables, self._position)
             self._board.flush()

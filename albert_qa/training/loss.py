@@ -8,7 +8,7 @@ from albert_qa.layers.tensors import Tensor
 def span_loss(targets: dict[str, Tensor], logits: dict[str, Tensor]) -> Tensor:
     """For each window, the mean of the start and end cross-entropies."""
     start, end = (
-        ops.sparse_categorical_crossentropy(targets[key], logits[key], from_logits=True)
+        -ops.sum(targets[key] * ops.log_softmax(logits[key]), axis=-1)
         for key in ("start_logits", "end_logits")
     )
     return (start + end) / 2

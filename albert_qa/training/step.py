@@ -23,14 +23,6 @@ from albert_qa.training.sequences import TokenPair, pack_pairs, token_loss
 _BASE_PASS_TOKENS = 2048  # about 2.5 GB of ALBERT-base's activations in bfloat16
 
 
-def default_strategy() -> tf.distribute.Strategy:
-    devices = tf.config.list_logical_devices("GPU")
-    devices = devices or tf.config.list_logical_devices("CPU")
-    if len(devices) == 1:
-        return tf.distribute.get_strategy()
-    return tf.distribute.MirroredStrategy([device.name for device in devices])
-
-
 def default_pass_tokens(encoder: Backbone) -> int:
     """As many tokens as take the memory that they take in ALBERT-base."""
     if isinstance(encoder, T5Config):
@@ -70,13 +62,15 @@ class TrainStep:
                 )
                 for weight in self._weights.values()
             ]
-        matrix, vector = (tf.TensorSpec([None] * rank, tf.int32) for rank in (2, 1))
+        matrix, shares = (
+            tf.TensorSpec((None, None), t) for t in (tf.int32, tf.float32)
+        )
         self._pack: Any
         if isinstance(encoder, T5Config):
             self._pack, self._loss, targets = pack_pairs, token_loss, {"ids": matrix}
         else:
             self._pack, self._loss = pack_labelled, span_loss
-            targets = dict.fromkeys(("start_logits", "end_logits"), vector)
+            targets = dict.fromkeys(("start_logits", "end_logits"), shares)
         inputs = {port.name: matrix for port in model.inputs}
         signature = [inputs, targets, tf.TensorSpec((None,), tf.float32)]
         self._accumulate = self._on_replicas(self._add_gradients, signature)
@@ -131,7 +125,8 @@ class TrainStep:
 
     def _apply_gradients(self) -> Any:
         context = tf.distribute.get_replica_context()
-        gradients = context.all_reduce("SUM", [total.value() for total in self._sums])
+        # The product gives each a device, which a reduction over workers needs.
+        gradients = context.all_reduce("SUM", [total * 1.0 for total in self._sums])
         gradients, norm = tf.clip_by_global_norm(gradients, self._config.clip_norm)
         # Keras sums over the replicas once more.
         shares = [gradient / self._replicas for gradient in gradients]

@@ -22,6 +22,11 @@ from albert_qa.training.batches import (
     unrelated_pairs,
     usual_answer_length,
 )
+from albert_qa.training.distillation import (
+    beliefs_of,
+    softened_windows,
+    with_teachers_labels,
+)
 from albert_qa.training.excerpts import excerpt
 from albert_qa.training.sequences import TokenPair, as_pair, corrupted
 from albert_qa.weights.checkpoint import Checkpoint
@@ -60,8 +65,14 @@ class Questions(Task):
         tokenizer: Tokenizer,
         reading: ReadingConfig,
         fit_answer_length: bool,
+        teacher: Any = None,
     ) -> None:
+        if teacher:
+            beliefs = beliefs_of(teacher, examples)
+            examples = with_teachers_labels(examples, beliefs)
         self._windows = label_windows(examples, tokenizer, reading)
+        if teacher:
+            self._windows = softened_windows(self._windows, beliefs)
         self._writes = isinstance(tokenizer, PieceTokenizer)
         if fit_answer_length:
             longest = max(reading.max_answer_length, usual_answer_length(self._windows))

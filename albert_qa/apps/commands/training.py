@@ -42,6 +42,10 @@ def train(
     dev: Annotated[
         Path | None, Option(help="Questions to score; the best model is kept.")
     ] = None,
+    teacher: Annotated[
+        str | None,
+        Option(help="A reader or an ensemble to learn from. Questions need no label."),
+    ] = None,
     preset: Annotated[
         str | None, Option(help=f"The paper's settings: {', '.join(PRESETS)}.")
     ] = None,
@@ -66,6 +70,13 @@ def train(
     ] = None,
     weight_decay: Annotated[
         float | None, Option(help=f"[default: {_DEFAULTS.weight_decay}]")
+    ] = None,
+    max_empty_windows: Annotated[
+        int | None,
+        Option(
+            help="Of a question's windows without its answer, how many to sample. "
+            f"[default: {_DEFAULTS.max_empty_windows}]"
+        ),
     ] = None,
     excerpts: Annotated[
         float | None,
