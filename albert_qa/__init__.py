@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from albert_qa.ensemble import Ensemble
     from albert_qa.generator import Generator
     from albert_qa.models.build import build_model
+    from albert_qa.optimizing import optimize
     from albert_qa.pruning import prune
     from albert_qa.reader import Reader
     from albert_qa.training.run import train
@@ -35,6 +36,7 @@ __all__ = [
     "calibrate",
     "evaluate",
     "load_tokenizer",
+    "optimize",
     "prune",
     "read_examples",
     "train",
@@ -48,6 +50,7 @@ _LAZY = {
     "build_model": "albert_qa.models.build",
     "calibrate": "albert_qa.calibrating",
     "load_tokenizer": "albert_qa.weights.sources",
+    "optimize": "albert_qa.optimizing",
     "prune": "albert_qa.pruning",
     "train": "albert_qa.training.run",
 }

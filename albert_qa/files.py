@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import logging
 import os
 import re
 import secrets
@@ -9,15 +10,28 @@ import shutil
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import chardet
+
 from albert_qa.errors import InputError, located
+
+log = logging.getLogger(__name__)
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 2**30
 _VALUE_START = re.compile(r"[^\s\ufeff]")
+_CODE_PAGES = (  # those of Windows
+    *(f"cp{number}" for number in (874, 932, 949, *range(1250, 1257))),
+    *("gb18030", "big5hkscs"),
+)
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *_CODE_PAGES,
+)
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -37,17 +51,25 @@ def read_bytes(path: PathLike) -> bytes:
     return data
 
 
-def decode(data: bytes) -> str:
-    """UTF-8, UTF-16 or UTF-32 text, with its line ends as they are."""
+@lru_cache(maxsize=1)  # some files are read twice
+def _note_code_page(path: str, name: str) -> None:
+    log.warning("%s: read as %s. If letters look wrong, save it as UTF-8", path, name)
+
+
+def decode(data: bytes, path: PathLike) -> str:
+    """The text of a file, with its line ends as they are."""
+    found = chardet.detect(
+        data, max_bytes=MAX_FILE_BYTES, include_encodings=_ENCODINGS, compat_names=False
+    )
+    encoding = found["encoding"] or "utf-8"
     try:
-        return data.decode(json.detect_encoding(data))
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        # Bytes do not say which older code page they are in, and a guess can misread.
         line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"line {line}: not UTF-8 or UTF-16 text, or cut short; "
-            "save the file as UTF-8"
-        ) from error
+        raise InputError(f"line {line}: not text, or cut short") from error
+    if encoding in _CODE_PAGES and not text.isascii():  # bytes cannot prove a code page
+        _note_code_page(str(path), encoding)
+    return text
 
 
 def parse_json(text: str) -> list[tuple[int, Any]]:
@@ -74,7 +96,7 @@ def parse_json(text: str) -> list[tuple[int, Any]]:
 def read_json_object(path: PathLike) -> dict[str, Any]:
     data = read_bytes(path)
     with located(path):
-        (_, content), *more = parse_json(decode(data))
+        (_, content), *more = parse_json(decode(data, path))
         if more or not isinstance(content, dict):
             raise InputError("expected one JSON object")
     return content

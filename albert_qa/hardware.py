@@ -55,10 +55,13 @@ def _cpu_has_bfloat16() -> bool:
     # Only oneDNN uses these instructions, and without them bfloat16 is far slower.
     if os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1").lower() in ("0", "false"):
         return False
+    return cpu_has("avx512_bf16", ("BF16", "FP16"))
+
+
+def cpu_has(flag: str, caps: tuple[str, ...]) -> bool:
+    """Unless oneDNN is held to an instruction set older than those in `caps`."""
     cap = os.environ.get("ONEDNN_MAX_CPU_ISA", "DEFAULT").upper()
-    if not any(
-        isa in cap for isa in ("DEFAULT", "ALL", "BF16", "FP16", "AMX", "AVX10")
-    ):
+    if not any(isa in cap for isa in ("DEFAULT", "ALL", "AMX", "AVX10", *caps)):
         return False
     cpuinfo = Path("/proc/cpuinfo")
-    return cpuinfo.exists() and "avx512_bf16" in cpuinfo.read_text()
+    return cpuinfo.exists() and flag in cpuinfo.read_text()

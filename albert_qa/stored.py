@@ -47,7 +47,7 @@ class StoredModel:
             from albert_qa.models.build import assemble
 
             self._model = assemble(self._stored, self.dtype)
-            self._stored = replace(self._stored, arrays={})
+            self._stored = replace(self._stored, arrays={}, ranges={})
             vars(self).pop("engine", None)
         return self._model
 

@@ -48,11 +48,11 @@ def test_every_tools_export_gives_the_same_labels(public_data):
         assert got == special.get(path.name, expected), path.name
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("separator", ",;\t")
 def test_a_spreadsheet_as_users_save_it(tmp_path, separator, encoding):
     header = [" Context", "QUESTION", "Answer Text"]
-    rows = [["Labels, May"], [], header, ROWS[1], ["", "", ""], ROWS[2], []]
+    rows = [["Labels, May"], [], header, ROWS[1], ["", "", ""], ROWS[2], [], ["2 rows"]]
     (path := tmp_path / "d.csv").write_bytes(table(rows, separator).encode(encoding))
     assert labels(read_examples(path)) == EXPECTED
 
@@ -154,3 +154,19 @@ def test_check_finds_the_known_faults_of_public_data(
 ):
     found = json.loads(command("check", public_data / name, "--json").out)
     assert len(found["repaired"]) + len(found["not_found"]) == faulty
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("The caf\u00e9 \u2013 Zo\u00eb\u2019s \u2013 charges \u20ac4.", "cp1252"),
+        ("\u5317\u4eac\u662f\u4e2d\u56fd\u7684\u9996\u90fd\u3002" * 3, "gb18030"),
+        ("a " * 200_000 + "Zo\u00eb", "utf-8"),
+        ("\x1b[32mZo\u00eb\x10", "utf-8"),
+    ],
+    ids=range(4),
+)
+def test_a_code_page_is_read_and_named(tmp_path, caplog, text, encoding):
+    (path := tmp_path / "note.txt").write_bytes(text.encode(encoding))
+    assert read_documents([path]) == {str(path): text}
+    assert (f"read as {encoding}" in caplog.text) == (encoding != "utf-8")

@@ -26,6 +26,7 @@ for command in (
     training.train,
     scoring.calibrate,
     building.ensemble,
+    building.optimize,
     building.export,
     answering.generate,
     building.prune,

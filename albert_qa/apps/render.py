@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from albert_qa.answers.calibration import Fitted
     from albert_qa.combine import Comparison
     from albert_qa.datasets.check import Checked
+    from albert_qa.optimizing import Optimized
     from albert_qa.pruning import Pruned
 
 CONTEXT_SOURCE = "--context"
@@ -106,3 +107,17 @@ def print_pruned(pruned: "Pruned") -> None:
         )
     if lost := len(pruned.lost_characters):
         print(f"{lost:,} characters become unknown; pruning.json lists them.")
+
+
+def print_trials(optimized: "Optimized") -> None:
+    truth = "their labels" if optimized.labelled else "the original's answers"
+    print(f"On {optimized.questions:,} questions not tuned on, against {truth}:")
+    print(f"{'F1':>6} {'A second':>9}")
+    for trial in optimized.trials:
+        print(f"{trial.f1:6.2f} {trial.per_second:9.1f}  {trial.name}")
+    original, chosen = optimized.trials[0], optimized.chosen
+    if chosen is original:
+        print("No faster form kept the F1, so the original was saved as it is.")
+    else:
+        ratio = chosen.per_second / original.per_second
+        print(f"Saved: {chosen.name}, {ratio:.2f} times as fast.")

@@ -25,7 +25,7 @@ def lines_of(path: Path) -> Iterator[str]:
     elif ".json" in suffixes:
         data = read_bytes(path)
         with located(path):
-            yield from _strings([value for _, value in parse_json(decode(data))])
+            yield from _strings([value for _, value in parse_json(decode(data, path))])
     else:
         is_json = ".jsonl" in suffixes
         for number, line in enumerate(

@@ -35,9 +35,13 @@ def _read_document(path: Path) -> str:
     with located(path):
         if data.startswith(b"%PDF-"):
             return _pdf_text(data)
-        if data.startswith(b"PK\x03\x04") or "\0" in (text := decode(data)):
+        if data.startswith(b"PK\x03\x04") or _is_binary(text := decode(data, path)):
             raise InputError("not a text, Markdown or PDF file")
         return text
+
+
+def _is_binary(text: str) -> bool:
+    return text.count("\0") > len(text) / 20  # exports leave a few in real text
 
 
 def _pdf_text(data: bytes) -> str:

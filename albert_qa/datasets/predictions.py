@@ -15,7 +15,7 @@ def read_predictions(path: PathLike) -> dict[str, Answer]:
     """Either kind of file. The official one has no offsets, and NaN for confidence."""
     data = read_bytes(path)
     with located(path):
-        (_, first), *more = rows = parse_json(decode(data))
+        (_, first), *more = rows = parse_json(decode(data, path))
         if more or (isinstance(first, dict) and {"id", "confidence"} <= first.keys()):
             return _details(rows)
         if not isinstance(first, dict):

@@ -57,7 +57,7 @@ def entries_of(
     if data.startswith(_ZIP_MAGIC):
         rows = tables.workbook_records(data, columns)
     else:
-        text = decode(data)
+        text = decode(data, path)
         is_json = suffixes & {".json", ".jsonl"} or text.lstrip().startswith(("{", "["))
         if is_json and not suffixes & {".csv", ".tsv", ".md"}:
             return _json_entries(text)

@@ -103,9 +103,12 @@ def _records(
         if names.count(name) > 1:
             raise InputError(f'{unit} {number}: two columns are named "{name}"')
     context = next(name for name in columns[0] if name in names)
+    question = next(names.index(name) for name in columns[1] if name in names)
     records = []
     for number, cells in body:
-        if cells == header or not "".join(cells).strip():
+        filled = [index for index, cell in enumerate(cells) if cell.strip()]
+        # A lone cell that is no question is a footer or a section's title.
+        if cells == header or (len(filled) <= 1 and question not in filled):
             continue
         if "".join(cells[len(names) :]).strip():
             raise InputError(

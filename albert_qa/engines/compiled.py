@@ -11,9 +11,10 @@ from typing import Any
 from xml.etree import ElementTree
 
 from albert_qa import cache
+from albert_qa.engines.quantization import quantize
 from albert_qa.errors import InputError
 from albert_qa.files import atomic_folder
-from albert_qa.hardware import gpus, import_tensorflow, resolve_dtype
+from albert_qa.hardware import cpu_has, gpus, import_tensorflow, resolve_dtype
 from albert_qa.records import Floats, Ints
 from albert_qa.weights.checkpoint import Checkpoint
 
@@ -92,9 +93,16 @@ def reader_graph(checkpoint: Checkpoint) -> Any:
         from albert_qa.engines.graph import serving_function
         from albert_qa.models.build import assemble
 
-        return converted(serving_function(assemble(checkpoint, "float32")))
+        graph = converted(serving_function(assemble(checkpoint, "float32")))
+        return quantize(import_openvino(), graph, checkpoint.ranges, levels)
 
-    return cached_graph(make, checkpoint.fingerprint())
+    # Without VNNI, sums of two products saturate at 16 bits unless weights have 7.
+    levels = (
+        127
+        if not checkpoint.ranges or cpu_has("vnni", ("VNNI", "BF16", "FP16"))
+        else 63
+    )
+    return cached_graph(make, checkpoint.fingerprint(), levels)
 
 
 class CompiledEngine:

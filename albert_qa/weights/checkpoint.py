@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import MISSING, dataclass, fields, replace
+from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -41,6 +41,7 @@ class Checkpoint:
     tokenizer: Tokenizer | None = None
     reading: ReadingConfig | None = None
     untrained: tuple[str, ...] = ()  # under these names, absent weights start random
+    ranges: Arrays = field(default_factory=dict)  # of the inputs that run in int8
 
     def linear_encoder(self, library: str) -> EncoderConfig:
         """The encoder, if this is a reader that another library can hold."""
@@ -80,7 +81,8 @@ class Checkpoint:
     def fingerprint(self) -> str:
         """Of all that decides what the model computes from token ids."""
         shapes = sorted((name, array.shape) for name, array in self.arrays.items())
-        return f"{self.encoder} {self.head} {shapes} {arrays_digest(self.arrays)}"
+        digests = arrays_digest(self.arrays), arrays_digest(self.ranges)
+        return f"{self.encoder} {self.head} {shapes} {digests}"
 
     def reading_with(self, **options: int | None) -> ReadingConfig:
         stored = self.reading or ReadingConfig.default_for(self.encoder)

@@ -22,6 +22,7 @@ from albert_qa.weights.checkpoint import (
 FORMAT_VERSION = 1
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.weights.h5"
+_RANGES = "int8_ranges/"
 
 
 def require_known_version(version: object) -> None:
@@ -75,14 +76,19 @@ def write_description(checkpoint: Checkpoint, folder: Path) -> None:
 
 def read(folder: Path, values: Mapping[str, Any]) -> Checkpoint:
     stored, _ = hdf5.read_arrays(folder / WEIGHTS_FILE)
-    return described(
-        values, {n: as_precision(a, np.float32) for n, a in stored.items()}
-    )
+    arrays = {name: as_precision(array, np.float32) for name, array in stored.items()}
+    ranges = {
+        name.removeprefix(_RANGES): arrays.pop(name)
+        for name in stored
+        if name.startswith(_RANGES)
+    }
+    return replace(described(values, arrays), ranges=ranges)
 
 
 def write(checkpoint: Checkpoint, folder: Path, *, float16: bool = False) -> None:
     """Writes the config last, so that a folder that has one is whole."""
     kind = np.float16 if float16 else np.float32
     arrays = {name: as_precision(a, kind) for name, a in checkpoint.arrays.items()}
+    arrays |= {_RANGES + name: own for name, own in checkpoint.ranges.items()}
     hdf5.write_arrays(folder / WEIGHTS_FILE, arrays)
     write_description(checkpoint, folder)

@@ -8,6 +8,7 @@ from typer import Argument, Option
 import albert_qa
 from albert_qa.apps import render
 from albert_qa.apps.commands.options import (
+    Data,
     Dtype,
     Model,
     NewFolder,
@@ -42,6 +43,22 @@ def ensemble(
         render.print_comparison(comparison)
     else:
         print(out)
+
+
+def optimize(
+    data: Data,
+    out: NewFolder,
+    model: Model = None,
+    max_f1_drop: Annotated[float, Option(help="The most F1 that may be lost.")] = 1.0,
+    dtype: Dtype = "auto",
+) -> None:
+    """Write the fastest form of a reader that keeps its F1. Labels are optional."""
+    examples = albert_qa.read_examples(data)
+    render.print_trials(
+        albert_qa.optimize(
+            examples, out=out, model=model, max_f1_drop=max_f1_drop, dtype=dtype
+        )
+    )
 
 
 def export(
