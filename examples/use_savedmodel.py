@@ -3,7 +3,7 @@
 albert-qa export --out exported
 python examples/use_savedmodel.py exported "Who designed the tower?" data/sample.txt
 
-It needs TensorFlow for the model, and `tokenizers` for the export's tokenizer.json.
+It needs TensorFlow for the model, and "tokenizers<1" for the tokenizer.json.
 """
 
 import argparse

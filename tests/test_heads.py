@@ -29,7 +29,9 @@ def test_padding_and_neighbours_change_no_logits(model):
 
 
 def test_every_weight_gets_a_gradient(model):
-    gold = dict.fromkeys(("start_logits", "end_logits"), np.int32([4, 0]))
+    gold = dict.fromkeys(
+        ("start_logits", "end_logits"), np.eye(9, dtype="float32")[[4, 0]]
+    )
     variables = {n: v for n, v in named_variables(model).items() if v.trainable}
     with tf.GradientTape() as tape:
         loss = span_loss(gold, model(tiny.batch((9, 6), 30000), training=True))

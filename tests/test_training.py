@@ -1,7 +1,6 @@
 import json
 import logging
 import math
-import os
 import signal
 import subprocess
 import sys
@@ -205,13 +204,23 @@ def after_step(monkeypatch, number, action):
     monkeypatch.setattr(TrainStep, "__call__", patched)
 
 
+_INTERRUPTED = """
+import os, sys, pytest, test_training
+from albert_qa.apps import cli
+number = int(sys.argv.pop())
+patch = pytest.MonkeyPatch()
+test_training.after_step(patch, 3, lambda _: os.kill(os.getpid(), number))
+cli.main()
+"""
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_saves_after_the_step(
-    tiny_backbone, tmp_path, monkeypatch, command, number
-):
-    after_step(monkeypatch, 3, lambda _: os.kill(os.getpid(), number))
+def test_an_interrupt_saves_after_the_step(tiny_backbone, tmp_path, command, number):
     args = ["train", tiny.SAMPLE_TRAIN, "--model", tiny_backbone, "--out", tmp_path]
-    assert command(*args).status == 130
+    assert (
+        tiny.python("-c", _INTERRUPTED, *args, int(number), check=False).returncode
+        == 130
+    )
     assert hdf5.read_arrays(tmp_path / "training-state.h5")[1]["step"] == 3
     changed = command(*args, "--seed", 5, "--epochs", 9)
     assert changed.status == 2 and "differs in epochs, seed" in changed.err

@@ -92,8 +92,8 @@ class SpanPool:
         return Answer("", None, None, self._share([self.null_score]))
 
     def evidence(self, span: Span) -> tuple[float, ...]:
-        """The log odds of the span, and of any span that overlaps it, as most right
-        answers do. Stored calibrations depend on this definition."""
+        """The span's lead over "no answer", and the log odds of any span that overlaps
+        it, as most right answers do. Stored calibrations depend on this definition."""
         near = {
             rival
             for rival in (span, *self.candidates[:_RIVALS])
@@ -101,8 +101,8 @@ class SpanPool:
             and rival.start < span.end
             and span.start < rival.end
         }
-        shares = self._share([span.score]), self._share([rival.score for rival in near])
-        return 1.0, *map(_log_odds, shares)
+        share = self._share([rival.score for rival in near])
+        return 1.0, span.score - self.null_score, _log_odds(share)
 
     def null_evidence(self) -> tuple[float, ...]:
         return 1.0, _log_odds(self._share([self.null_score]))
@@ -120,7 +120,7 @@ def _log_odds(share: float) -> float:
 
 
 def _chance(weights: tuple[float, ...], evidence: tuple[float, ...]) -> float:
-    return 1 / (1 + math.exp(-float(np.dot(weights, evidence))))
+    return (1 + math.tanh(float(np.dot(weights, evidence)) / 2)) / 2  # the logistic
 
 
 def _first_distinct(spans: Iterable[Span], count: int) -> list[Span]:
