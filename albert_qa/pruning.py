@@ -15,7 +15,7 @@ from albert_qa.files import (
     require_unused_folder,
     write_json,
 )
-from albert_qa.text.pieces import SENTINELS, PieceTokenizer
+from albert_qa.text.pieces import PieceTokenizer
 from albert_qa.text.pruning import Encode, Vocabulary
 from albert_qa.text.tokenizer import Tokenizer
 from albert_qa.weights import folder
@@ -72,7 +72,8 @@ def prune(
     serialized = vocabulary.serialized(kept)
     smaller = None
     if checkpoint and tokenizer:
-        rows = kept + _rows_beyond(checkpoint)
+        if isinstance(tokenizer, PieceTokenizer):
+            rows = kept + tokenizer.rows_beyond(checkpoint.encoder.vocab_size)
         smaller = replace(
             checkpoint.keeping(rows), tokenizer=_like(tokenizer, serialized)
         )
@@ -111,17 +112,6 @@ def _encoder(tokenizer: Tokenizer | None, serialized: bytes) -> Encode:
     except RuntimeError as error:
         raise InputError("not a SentencePiece model") from error
     return lambda line: pieces.encode(line.encode(errors="replace").decode())
-
-
-def _rows_beyond(checkpoint: Checkpoint) -> list[int]:
-    """T5's sentinels, which have rows but are no pieces."""
-    tokenizer, size = checkpoint.tokenizer, checkpoint.encoder.vocab_size
-    if (
-        isinstance(tokenizer, PieceTokenizer)
-        and tokenizer.vocab_size <= tokenizer.first_sentinel < size
-    ):
-        return sorted(map(tokenizer.sentinel, range(SENTINELS)))
-    return []
 
 
 def _size(checkpoint: Checkpoint | None) -> int:

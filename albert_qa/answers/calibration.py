@@ -57,12 +57,12 @@ def fit(
         answer=tuple(weights.tolist()),
         abstention=tuple(_logistic(null_evidence, silent_f1).tolist()),
     )
+    threshold = _best_threshold(doubt, f1 - silent_f1)
     if precision is None:
-        threshold = _best_threshold(doubt, f1 - silent_f1)
         answered = doubt <= threshold
     else:
         confidence = 1 / (1 + np.exp(-evidence @ weights))
-        threshold = max(_best_threshold(doubt, f1 - silent_f1), 0.0)
+        threshold = max(threshold, 0.0)
         open_to = doubt <= threshold
         least = _least_confidence(confidence[open_to], right[open_to], precision)
         calibration = replace(calibration, least_confidence=least)

@@ -48,6 +48,7 @@ def check(
         pairs = [(label, locate(label, context)) for label in labels]
         found = tuple(new for _, new in pairs if new.start is not None)
         moved = [(a, b) for a, b in pairs if b in found and not is_in_place(a, context)]
+        gist = _gist(example)
         faults = {
             "repaired": moved,
             "guessed": any(
@@ -57,12 +58,12 @@ def check(
             "unlabelled": example.answers is None,
             "blank": is_blank(example.question) or is_blank(context),
             "duplicate_ids": uses[example.id],
-            "duplicate_questions": _gist(example) in asked,
-            "shared_with_dev": _gist(example) in in_dev,
+            "duplicate_questions": gist in asked,
+            "shared_with_dev": gist in in_dev,
         }
         for kind in (kind for kind, present in faults.items() if present):
             findings[kind].append(example.id)
-        asked.add(_gist(example))
+        asked.add(gist)
         key = example.id
         uses[key] += 1
         while faults["duplicate_ids"] and key in ids:

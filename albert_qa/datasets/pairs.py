@@ -17,8 +17,8 @@ _TARGET = ("target", "target_text", "output")
 def read_for_t5(path: PathLike) -> list[TextPair] | list[Example] | list[str]:
     """Pairs or questions, by the file's columns. Else the texts of a file or folder."""
     path = Path(path)
-    if not path.is_dir() and not read_bytes(path).startswith(b"%PDF-"):
-        if pairs := _pairs(path):
+    if not path.is_dir() and not (data := read_bytes(path)).startswith(b"%PDF-"):
+        if pairs := _pairs(data, path):
             return pairs
         try:
             return read_examples(path)
@@ -30,8 +30,8 @@ def read_for_t5(path: PathLike) -> list[TextPair] | list[Example] | list[str]:
     return list(read_documents([path]).values())
 
 
-def _pairs(path: Path) -> list[TextPair]:
-    data, pairs = read_bytes(path), list[TextPair]()
+def _pairs(data: bytes, path: Path) -> list[TextPair]:
+    pairs: list[TextPair] = []
     with located(path):
         try:
             entries = list(entries_of(data, path, (_SOURCE, _TARGET)))

@@ -48,6 +48,12 @@ class PieceTokenizer(Tokenizer):
     def sentinel(self, number: int) -> int:
         return self.first_sentinel - number
 
+    def rows_beyond(self, model_rows: int) -> list[int]:
+        """The sentinels that have rows in the model but are no pieces, as in T5."""
+        if self.vocab_size <= self.first_sentinel < model_rows:
+            return sorted(map(self.sentinel, range(SENTINELS)))
+        return []
+
     def ids(self, text: str) -> list[int]:
         """Of a prompt or a target, where `<extra_id_0>` is a sentinel. Ends in END."""
         ids: list[int] = []

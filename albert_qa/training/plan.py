@@ -49,7 +49,7 @@ def choose_start(
     return new_baseline(texts, word_vectors)
 
 
-def name_of(data: Data | None) -> object:
+def name_of(data: Data) -> object:
     return data if isinstance(data, str | os.PathLike) else "the examples"
 
 

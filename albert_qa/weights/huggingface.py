@@ -15,7 +15,7 @@ from albert_qa.config import EncoderConfig, T5Config, require_architecture
 from albert_qa.errors import InputError
 from albert_qa.files import read_json_object, write_json
 from albert_qa.records import MODEL_INPUTS
-from albert_qa.text.pieces import SENTINELS, PieceTokenizer
+from albert_qa.text.pieces import PieceTokenizer
 from albert_qa.weights import names, t5
 from albert_qa.weights.checkpoint import Checkpoint, parse_encoder_config
 
@@ -130,6 +130,6 @@ def _write_t5(checkpoint: Checkpoint, config: T5Config, folder: Path) -> None:
     tokenizer = checkpoint.require_tokenizer()
     tokenizer.save(folder)
     assert isinstance(tokenizer, PieceTokenizer)
-    beyond = tokenizer.vocab_size <= tokenizer.first_sentinel < config.vocab_size
-    options = {"tokenizer_class": "T5Tokenizer", "extra_ids": SENTINELS * beyond}
+    beyond = tokenizer.rows_beyond(config.vocab_size)
+    options = {"tokenizer_class": "T5Tokenizer", "extra_ids": len(beyond)}
     write_json(folder / "tokenizer_config.json", options)

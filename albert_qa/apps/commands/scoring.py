@@ -86,11 +86,11 @@ def evaluate(
     if predictions and model:
         raise InputError("give either --predictions or --model, not both")
     examples = read_labelled(data)
-    systems = []
+    systems, file_scores = [], []
     for path in filter(None, (predictions, against)):
         systems.append((path.name, answers := read_predictions(path)))
         with located(path):
-            albert_qa.evaluate(examples, answers)
+            file_scores.append(albert_qa.evaluate(examples, answers))
     with ExitStack() as outputs:  # opened first, so that a bad path costs no work
         if report:
             from albert_qa.weights.sources import SHIPPED, files_of
@@ -114,7 +114,7 @@ def evaluate(
             outcomes = [(name, outcomes_of(examples, own)) for name, own in systems]
         if report:
             write_report(draft, data.name, outcomes)
-    scores = albert_qa.evaluate(examples, systems[0][1])
+    scores = file_scores[0] if predictions else albert_qa.evaluate(examples, answers)
     paired = difference(outcomes[0][1], outcomes[1][1]) if against else None
     if as_json:
         extra = {"against": asdict(paired)} if paired else {}
