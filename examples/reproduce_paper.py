@@ -6,16 +6,22 @@ With the paper's settings, which takes days on a GPU:
 Within a budget, each head on the same encoder, and bidaf for one epoch:
     python examples/reproduce_paper.py train.json dev.json runs/paper --budget 5000
 
+On a small CPU, add --frozen to train the heads alone, and --excerpts 0.85 for bidaf.
+
 As in the paper, the best epoch and the voting weights are chosen on the dev questions.
 """
 
 import argparse
 import json
 import logging
+from functools import cache
 from pathlib import Path
 
 from albert_qa import Answer, Ensemble, evaluate, read_examples, train
 from albert_qa.answers.analysis import outcomes_of, row_of
+from albert_qa.config import TrainingConfig
+from albert_qa.members import Member
+from albert_qa.training.plan import sample
 
 TABLE_1 = {  # head, size, and the paper's EM and F1
     "linear": ("linear", "base", 79.91, 82.03),
@@ -41,6 +47,8 @@ parser.add_argument("dev")
 parser.add_argument("out", type=Path)
 parser.add_argument("--budget", type=int, help="training questions for each head")
 parser.add_argument("--model", default="shipped", help="the encoder, with --budget")
+parser.add_argument("--frozen", action="store_true", help="with --budget")
+parser.add_argument("--excerpts", type=float, help="as for train, with --budget")
 parser.add_argument("--rows", nargs="+", choices=TABLE_1, default=list(TABLE_1))
 parser.add_argument("--glove", help="word vectors for bidaf")
 args = parser.parse_args()
@@ -50,24 +58,42 @@ logging.getLogger("albert_qa").setLevel(logging.INFO)
 dev = read_examples(args.dev)
 
 
+@cache
+def frozen():
+    """The encoder, and the questions that every head learns from."""
+    from frozen_encoder import FrozenEncoder
+
+    questions = sample(
+        read_examples(args.train), TrainingConfig(max_examples=args.budget, seed=1)
+    )
+    return FrozenEncoder(args.model, args.out / "states.h5"), questions
+
+
 def trained(row, seed=0):
-    """The row's model folder, and its answers, which are kept beside it."""
+    """The row's model, and its answers, which are kept in its folder."""
     head, size, *_ = TABLE_1[row]
     options = {"word_vectors": args.glove} if head == "bidaf" else {}
     if not args.budget:
         options |= {"preset": f"paper-{size}", "dev": dev}
     elif head == "bidaf":
-        options |= {"epochs": 1, "batch_size": 64}
+        options |= {"epochs": 1, "batch_size": 64, "excerpts": args.excerpts}
     else:
         options |= {"epochs": 1, "model": args.model, "max_examples": args.budget}
+        options |= {"excerpts": args.excerpts}
     folder = args.out / f"{row}-{seed}"
-    reader = train(args.train, head=head, out=folder, seed=seed, **options)
+    if args.frozen and args.budget and head != "bidaf":
+        encoder, questions = frozen()
+        model = reader = encoder.reader(head, questions, folder)
+    else:
+        reader = train(args.train, head=head, out=folder, seed=seed, **options)
+        model = folder  # so that an ensemble holds one member at a time
     saved = folder / "dev-answers.json"
     texts = json.loads(saved.read_text()) if saved.exists() else {}
     if texts.keys() != {example.id for example in dev}:
-        texts = {k: a.text for k, a in reader.predict(dev, show_progress=True).items()}
+        results = Member(reader).run(dev, show_progress=True)  # caches the logits
+        texts = {e.id: r.pool.best().text for e, r in zip(dev, results, strict=True)}
         saved.write_text(json.dumps(texts))
-    return folder, texts
+    return model, texts
 
 
 def table_row(name, paper, texts):
@@ -91,13 +117,13 @@ else:
     members = [model for row, model in models.items() if row != "bidaf"]
 ensembles = {}
 if len(members) > 1:
-    folders = [folder for folder, _ in members]
+    readers = [reader for reader, _ in members]
     f1s = [evaluate(dev, texts).f1 or 1e-9 for _, texts in members]
     for method in TABLE_2:
         weights = None if method == "mean-logits" else f1s
         if method == "voting-with-mean-logits":
             weights = [*f1s, evaluate(dev, ensembles["mean-logits"]).f1]
-        answers = Ensemble(folders, method, weights).predict(dev, show_progress=True)
+        answers = Ensemble(readers, method, weights).predict(dev, show_progress=True)
         ensembles[method] = {key: answer.text for key, answer in answers.items()}
 
 header = "| Paper EM | Paper F1 | EM | F1 (95% interval) |\n|---|---|---|---|---|"

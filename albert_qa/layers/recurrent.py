@@ -10,6 +10,45 @@ from albert_qa.layers.tensors import Shape, Tensor, serializable
 _CELLS = {"lstm": keras.layers.LSTM, "gru": keras.layers.GRU}
 
 
+class _Recurrence(keras.layers.Layer):
+    """A Keras cell's step, on an input that is already multiplied by its kernel."""
+
+    def __init__(self, cell: Any) -> None:
+        super().__init__(dtype=cell.dtype_policy)
+        self.cell, self.state_size, self.output_size = cell, cell.state_size, cell.units
+
+    def call(self, given: Tensor, states: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        recalled = ops.matmul(states[0], self.cell.recurrent_kernel)
+        if isinstance(self.cell, keras.layers.LSTMCell):
+            enter, forget, news, show = ops.split(given + recalled, 4, axis=-1)
+            memory = ops.sigmoid(forget) * states[1]
+            memory += ops.sigmoid(enter) * ops.tanh(news)
+            state = ops.sigmoid(show) * ops.tanh(memory)
+            return state, [state, memory]
+        keep, reset, news = ops.split(given, 3, axis=-1)
+        old = ops.split(recalled + self.cell.bias[1], 3, axis=-1)
+        news = ops.tanh(news + ops.sigmoid(reset + old[1]) * old[2])
+        state = news + ops.sigmoid(keep + old[0]) * (states[0] - news)
+        return state, [state]
+
+
+def _one_way(layer: Any, x: Tensor, mask: Tensor | None) -> Tensor:
+    """What Keras's layer computes, in up to half the time. It would multiply the input
+    at each position in turn, and a CPU is slow at such small products."""
+    cell = layer.cell
+    bias = cell.bias if isinstance(cell, keras.layers.LSTMCell) else cell.bias[0]
+    loop = keras.layers.RNN(
+        _Recurrence(cell),
+        return_sequences=True,
+        go_backwards=layer.go_backwards,
+        zero_output_for_mask=True,
+        dtype=cell.dtype_policy,
+    )
+    loop.supports_masking = True  # it does, but Keras 3.16 says otherwise and warns
+    states = loop(ops.matmul(x, cell.kernel) + bias, mask=mask)
+    return ops.flip(states, 1) if layer.go_backwards else states
+
+
 @serializable
 class BiRNN(keras.layers.Layer):
     """A stack of BiLSTM or BiGRU layers, with dropout after each.
@@ -41,10 +80,6 @@ class BiRNN(keras.layers.Layer):
             for index in range(depth)
         ]
         self.dropout = keras.layers.Dropout(dropout, dtype=dtype)
-        # These do use the mask, but Keras 3.16 marks them otherwise and then warns.
-        for both in self.stack:
-            for layer in (both, both.forward_layer, both.backward_layer):
-                layer.supports_masking = True
 
     def build(self, x_shape: Shape) -> None:
         for layer in self.stack:
@@ -54,8 +89,11 @@ class BiRNN(keras.layers.Layer):
     def call(
         self, x: Tensor, mask: Tensor | None = None, training: bool = False
     ) -> Tensor:
-        for layer in self.stack:
-            x = self.dropout(layer(x, mask=mask), training=training)
+        for both in self.stack:
+            ways = [
+                _one_way(w, x, mask) for w in (both.forward_layer, both.backward_layer)
+            ]
+            x = self.dropout(ops.concatenate(ways, axis=-1), training=training)
         return x
 
     def compute_output_shape(self, x_shape: Shape) -> Shape:
