@@ -77,10 +77,12 @@ class EncoderConfig:
     initializer_range: float = 0.02
     layer_norm_eps: float = 1e-12
     embedding_mapping: bool = True  # a dense layer from embeddings to hidden states
+    drop_depths: tuple[int, ...] = ()  # after these many layers, tokens are dropped
 
     def __post_init__(self) -> None:
         require_architecture(self.architecture)
         _require_shape(self)
+        object.__setattr__(self, "drop_depths", tuple(self.drop_depths))  # from JSON
         if self.hidden_size % self.num_attention_heads:
             raise InputError(
                 f"hidden_size {self.hidden_size} is not a multiple of "

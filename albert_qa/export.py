@@ -34,7 +34,8 @@ def export(checkpoint: Checkpoint, path: PathLike, format: str, dtype: str) -> N
             f"--format must be one of {', '.join(writers)}, got {format!r}"
         )
     with atomic_folder(path) as draft:
-        writers[format](checkpoint, draft)
+        can_drop = format == "savedmodel"
+        writers[format](checkpoint if can_drop else checkpoint.unoptimized(), draft)
 
 
 def export_model(

@@ -75,7 +75,7 @@ class GenerativeReader(Generator, Answerer):
         # Several first tokens may lead to the same words.
         width = 1 if top_k == 1 else 2 * top_k
         with Progress("Reading", len(examples), shown=show_progress) as progress:
-            for batch in batches_of(windows, BATCH_TOKENS // width, pad=True):
+            for batch in batches_of(windows, BATCH_TOKENS // width):
                 for window, spans, null_score in self._read(batch, width):
                     pools[window.example.id].offer(spans, null_score)
                     progress.add(1 / window.count)

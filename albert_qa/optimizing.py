@@ -1,27 +1,34 @@
 """`optimize`: the fastest form of a reader that keeps its F1."""
 
+import logging
+import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 
-from albert_qa.answers.metrics import evaluate
-from albert_qa.config import EncoderConfig
-from albert_qa.engines import compiled, quantization
+from albert_qa.answers.metrics import score_answer
+from albert_qa.config import CHARACTER_HEADS, EncoderConfig
+from albert_qa.engines import compiled, tracing
 from albert_qa.errors import InputError, located
 from albert_qa.files import PathLike, require_unused_folder
+from albert_qa.hardware import import_tensorflow
 from albert_qa.reader import Reader
-from albert_qa.records import Answer, Example, Label
+from albert_qa.records import Example, Floats, Label, Window
 from albert_qa.text.passages import windows_to_read
-from albert_qa.text.windows import pack
-from albert_qa.weights.checkpoint import Arrays, Checkpoint
+from albert_qa.weights.checkpoint import Checkpoint
 from albert_qa.weights.sources import SHIPPED, load_reader_checkpoint
 
+log = logging.getLogger(__name__)
+
 FEWEST_QUESTIONS = 40
-_MOST_TUNED, _MOST_SCORED = 64, 2000  # questions
-_SECONDS_TO_SCORE = 240  # for each form, so that a large model is done in 20 minutes
+FEWEST_TO_DROP = 400  # questions; with fewer, a loss of one point could not be seen
+_MOST_SCORED, _MEASURED = 2000, 48  # questions
+# Seconds, so that a large model is done in 20 minutes too.
+_TO_SCORE, _TO_TRACE = 200, 120
+# What the context shrinks towards, from careful to bold. Three are tried, by halving.
+_LAST_SHARES = (0.4, 0.25, 0.16, 0.1, 0.06, 0.03, 0.015)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +36,7 @@ class Trial:
     name: str
     f1: float
     per_second: float
+    allowed: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +57,7 @@ def optimize(
     max_f1_drop: float = 1.0,
     dtype: str = "auto",
 ) -> Optimized:
-    """Tries int8 on some of the questions, checks it on others, and writes a folder."""
+    """Tunes on half of the questions, checks on the others, and writes a folder."""
     examples = list(examples)
     if not max_f1_drop >= 0:
         raise InputError(f"--max-f1-drop must be at least 0, got {max_f1_drop}")
@@ -60,63 +68,111 @@ def optimize(
     if not compiled.is_best_here():
         raise InputError("optimize is for CPUs that run OpenVINO")
     require_unused_folder(out)
-    original = replace(load_reader_checkpoint(source := model or SHIPPED), ranges={})
+    original = load_reader_checkpoint(source := model or SHIPPED).unoptimized()
+    tuned, others = _halves(examples)
     with located(source):
         if not isinstance(original.encoder, EncoderConfig):
             raise InputError("only an ALBERT, BERT or RoBERTa reader can be optimized")
-        order = np.random.default_rng(0).permutation(len(examples))
-        shuffled = (examples[index] for index in order)
-        tuned = list(islice(shuffled, min(len(examples) // 4, _MOST_TUNED)))
-        ranges, seconds = _ranges(original, tuned, dtype)
-    affordable = int(_SECONDS_TO_SCORE * len(tuned) / seconds)
-    scored = list(
-        islice(shuffled, min(max(affordable, FEWEST_QUESTIONS), _MOST_SCORED))
-    )
-
-    narrow = {name: r for name, r in ranges.items() if not name.endswith("project")}
-    forms = {
-        "original": original,
-        "int8 but for the feed-forward output": replace(original, ranges=narrow),
-        "int8": replace(original, ranges=ranges),
-    }
-    runs = {name: _timed(form, scored, dtype) for name, form in forms.items()}
-    if not (labelled := all(example.answers is not None for example in scored)):
-        texts = {key: answer.text for key, answer in runs["original"][0].items()}
-        scored = [
-            replace(e, answers=(Label(texts[e.id]),) if texts[e.id] else ())
-            for e in scored
-        ]
-    trials = [
-        Trial(name, evaluate(scored, answers).f1, len(scored) / seconds)
-        for name, (answers, seconds) in runs.items()
-    ]
-    allowed = [trial for trial in trials if trial.f1 >= trials[0].f1 - max_f1_drop]
-    chosen = max(allowed, key=lambda trial: trial.per_second)
-    Reader.from_checkpoint(forms[chosen.name], dtype).save(out)
-    return Optimized(trials, chosen, len(scored), labelled)
+        ranges = tracing.ranges(original, _windows(original, tuned[:_MEASURED]), dtype)
+        if not ranges:
+            raise InputError("the questions have no text to read")
+    judge = _Judge(original, others[:_MOST_SCORED], max_f1_drop, dtype)
+    int8 = replace(original, ranges=ranges)
+    base, name = (int8, "int8, ") if judge.allows("int8", int8) else (original, "")
+    # A recurrent head would read the gaps that dropping leaves.
+    recurrent = original.head and original.head.kind in CHARACTER_HEADS
+    if len(examples) < FEWEST_TO_DROP:
+        log.info("Tokens are dropped only with %d questions or more", FEWEST_TO_DROP)
+    elif not recurrent and len(original.encoder.block_order) > 1:
+        _try_dropping(judge, base, name, tuned, dtype)
+    chosen = max((t for t in judge.forms if t.allowed), key=lambda t: t.per_second)
+    Reader.from_checkpoint(judge.forms[chosen], dtype).save(out)
+    return Optimized(list(judge.forms), chosen, len(judge.examples), judge.labelled)
 
 
-def _ranges(
+def _halves(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
+    """Each in random order. They share one context at most."""
+    rng = np.random.default_rng(0)
+    place = {example.context: rng.random() for example in examples}
+    ordered = sorted(examples, key=lambda example: place[example.context])
+    halves = ordered[: len(ordered) // 2], ordered[len(ordered) // 2 :]
+    first, second = ([own[i] for i in rng.permutation(len(own))] for own in halves)
+    return first, second
+
+
+def _windows(checkpoint: Checkpoint, examples: Sequence[Example]) -> Iterator[Window]:
+    tokenizer, reading = checkpoint.require_tokenizer(), checkpoint.reading_with()
+    return windows_to_read(examples, tokenizer, reading, quiet=True)
+
+
+class _Judge:
+    """Times and scores forms of a reader, on as many questions as time allows."""
+
+    def __init__(
+        self,
+        original: Checkpoint,
+        examples: list[Example],
+        max_f1_drop: float,
+        dtype: str,
+    ) -> None:
+        self._max_f1_drop, self._dtype = max_f1_drop, dtype
+        probe = examples[: FEWEST_QUESTIONS // 2]
+        _, per_second = _answered(original, probe, dtype)
+        self.examples = examples[: max(int(_TO_SCORE * per_second), len(probe))]
+        texts, per_second = _answered(original, self.examples, dtype)
+        self.labelled = all(example.answers is not None for example in self.examples)
+        if not self.labelled:
+            self.examples = [
+                replace(example, answers=(Label(text),) if text else ())
+                for example, text in zip(self.examples, texts, strict=True)
+            ]
+        self._before = self._f1s(texts)
+        first = Trial("original", float(self._before.mean()), per_second, True)
+        self.forms = {first: original}
+
+    def allows(self, name: str, form: Checkpoint, *, margin: bool = False) -> bool:
+        """With `margin`, the loss must be a standard error below the limit.
+
+        The boldest of several forms to pass is likely to have been lucky.
+        """
+        texts, per_second = _answered(form, self.examples, self._dtype)
+        f1s = self._f1s(texts)
+        losses = self._before - f1s
+        error = margin * losses.std() / math.sqrt(len(losses))
+        allowed = bool(losses.mean() + error <= self._max_f1_drop)
+        self.forms[Trial(name, float(f1s.mean()), per_second, allowed)] = form
+        return allowed
+
+    def _f1s(self, texts: Sequence[str]) -> Floats:
+        pairs = zip(self.examples, texts, strict=True)
+        return 100 * np.array([score_answer(e, text)[1] for e, text in pairs])
+
+
+def _answered(
     checkpoint: Checkpoint, examples: Sequence[Example], dtype: str
-) -> tuple[Arrays, float]:
-    """What each product's input ranges over, and the seconds that reading took."""
-    graph = quantization.range_graph(
-        compiled.import_openvino(), compiled.reader_graph(checkpoint)
-    )
-    model, started = compiled.compiled(graph, dtype), time.perf_counter()
-    windows = windows_to_read(
-        examples, checkpoint.require_tokenizer(), checkpoint.reading_with()
-    )
-    ranges = quantization.ranges_over(model, (pack([window]) for window in windows))
-    if not ranges:
-        raise InputError("the questions have no text to read")
-    return ranges, time.perf_counter() - started
-
-
-def _timed(
-    checkpoint: Checkpoint, examples: Sequence[Example], dtype: str
-) -> tuple[dict[str, Answer], float]:
+) -> tuple[list[str], float]:
+    """The answers, and how many came each second."""
     reader = Reader.from_checkpoint(checkpoint, dtype)
     reader.keep_loaded()
     started = time.perf_counter()
-    return reader.predict(examples, show_progress=True), time.perf_counter() - started
+    answers = reader.predict(examples, show_progress=True).values()
+    return [a.text for a in answers], len(answers) / (time.perf_counter() - started)
+
+
+def _try_dropping(
+    judge: _Judge, base: Checkpoint, name: str, tuned: Sequence[Example], dtype: str
+) -> None:
+    import_tensorflow()
+    from albert_qa.training.probes import Probes, drop_depths
+
+    assert isinstance(base.encoder, EncoderConfig)
+    depths, windows = drop_depths(base.encoder), _windows(base, tuned)
+    probes = Probes(
+        base.encoder, tracing.traces(base, windows, depths, dtype, _TO_TRACE)
+    )
+    shares: Sequence[float] = _LAST_SHARES
+    while shares:
+        share = shares[middle := len(shares) // 2]
+        form, title = probes.added_to(base, share), f"{name}context cut to {share:.1%}"
+        passed = judge.allows(title, form, margin=True)
+        shares = shares[middle + 1 :] if passed else shares[:middle]

@@ -57,7 +57,9 @@ class Reader(StoredModel, Answerer):
     def engine(self) -> Engine:
         if self._model is None and compiled.is_best_here():
             graph = compiled.reader_graph(self._stored)
-            return compiled.CompiledEngine(graph, self.dtype)
+            # In a batch, every window would take as long as the one that keeps most.
+            drops = getattr(self._stored.encoder, "drop_depths", ())
+            return compiled.CompiledEngine(graph, self.dtype, batched=not drops)
         model = self.model
         from albert_qa.engines.graph import GraphEngine
 

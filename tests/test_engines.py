@@ -4,7 +4,7 @@ import tiny
 
 from albert_qa import Reader, cache, read_examples
 from albert_qa.config import HEAD_KINDS
-from albert_qa.engines import compiled
+from albert_qa.engines import compiled, stream
 from albert_qa.engines.graph import GraphEngine
 from albert_qa.models.build import assemble
 from albert_qa.models.start import with_head
@@ -84,3 +84,10 @@ def test_a_changed_keras_model_gives_the_answers(tiny_model):
     bias.assign(bias + 1)
     (after,) = reader.logits(examples)
     assert after.start[0] == pytest.approx(before.start[0] + 1, abs=1e-4)
+
+
+def test_an_answer_is_the_same_alone_and_among_many(shipped, monkeypatch):
+    monkeypatch.setattr(stream, "_FEWEST_FOR_EACH_LANE", 1)
+    examples = read_examples(tiny.SAMPLE_TRAIN)
+    together = shipped.predict(examples)
+    assert together == {e.id: shipped.answer(e.question, e.context) for e in examples}

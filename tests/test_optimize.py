@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 import tiny
 
-from albert_qa import Reader, optimize, optimizing, read_examples
+from albert_qa import Reader, ReadingConfig, optimize, optimizing, read_examples
 from albert_qa.datasets.check import as_squad
-from albert_qa.engines import quantization
+from albert_qa.engines import quantization, tracing
+from albert_qa.text.windows import cut_windows
+from albert_qa.weights import folder
 from albert_qa.weights.sources import load_checkpoint
 
 EXAMPLES = [
@@ -20,12 +22,15 @@ EXAMPLES = [
 @pytest.fixture
 def int8_is_fastest(monkeypatch):
     """A tiny model's times are noise."""
-    timed = optimizing._timed
-    monkeypatch.setattr(
-        optimizing,
-        "_timed",
-        lambda c, *rest: (timed(c, *rest)[0], 1 / (1 + len(c.ranges))),
-    )
+    answered = optimizing._answered
+
+    def with_made_up_rate(form, *rest):
+        thresholds = sum(
+            a[0] for name, a in form.arrays.items() if "least_need" in name
+        )
+        return answered(form, *rest)[0], 1 + len(form.ranges) + thresholds
+
+    monkeypatch.setattr(optimizing, "_answered", with_made_up_rate)
 
 
 def start_logits(model):
@@ -63,6 +68,45 @@ def test_a_form_that_changes_the_answers_is_not_saved(
     assert (result.chosen.name, result.chosen.f1, result.questions) == (
         "original",
         100,
-        41,
+        27,
     )
     assert not load_checkpoint(tmp_path).ranges
+
+
+def test_the_boldest_dropping_that_is_allowed_is_saved(
+    tiny_model, tmp_path, int8_is_fastest, monkeypatch
+):
+    monkeypatch.setattr(optimizing, "FEWEST_TO_DROP", 50)
+    result = optimize(EXAMPLES, model=tiny_model, out=tmp_path, max_f1_drop=200)
+    assert len(result.trials) == 5
+    assert result.chosen.name == "int8, context cut to 1.5%"
+    saved = load_checkpoint(tmp_path)
+    assert saved.ranges and saved.encoder.drop_depths == (1,)
+    (logits,) = Reader.load(tmp_path).logits(EXAMPLES[:1])
+    context = logits.start[len(logits.window.prefix) : -1]
+    assert np.mean(context == context.min()) > 0.3
+
+
+def test_a_loss_that_luck_could_hide_is_not_allowed(monkeypatch):
+    examples = [tiny.example("Ida", "Ida", id=str(n)) for n in range(100)]
+    monkeypatch.setattr(
+        optimizing,
+        "_answered",
+        lambda wrong, own, _: (["Ida" * (e.id not in wrong) for e in own], 1),
+    )
+    judge = optimizing._Judge(("0", "1"), examples, 1.0, "auto")
+    assert judge.allows("level", ("2", "3"))
+    assert not judge.allows("level, but noisy", ("2", "3"), margin=True)
+    assert not judge.allows("worse", ("0", "1", "2", "3"))
+
+
+def test_one_huge_feed_forward_channel_does_not_spoil_int8(tmp_path):
+    checkpoint = tiny.checkpoint(intermediate_size=64)
+    checkpoint.arrays["encoder/block_0/expand/bias"][7] = 900
+    checkpoint.arrays["encoder/block_0/project/kernel"][7] /= 900
+    windows = cut_windows(EXAMPLES[:18], checkpoint.tokenizer, ReadingConfig())
+    ranges = tracing.ranges(checkpoint, windows, "float32")
+    folder.write(checkpoint, tmp_path / "float")
+    folder.write(replace(checkpoint, ranges=ranges), tmp_path / "int8")
+    exact, rounded = start_logits(tmp_path / "float"), start_logits(tmp_path / "int8")
+    assert 1e-4 < np.abs(rounded - exact).mean() < 0.1 * exact.std()

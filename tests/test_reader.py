@@ -82,7 +82,7 @@ def test_memory_does_not_grow_with_the_windows(reader):
     def engine(batch):
         return np.zeros((2, *batch["input_ids"].shape), np.float32)
 
-    engine.batch_tokens, engine.pads = 2000, True
+    engine.batch_tokens, engine.length_step, engine.lanes = 2000, None, 1
 
     def peak(questions):
         examples = (Example(str(n), "Who?", "cat " * 2000) for n in range(questions))

@@ -114,7 +114,8 @@ def print_trials(optimized: "Optimized") -> None:
     print(f"On {optimized.questions:,} questions not tuned on, against {truth}:")
     print(f"{'F1':>6} {'A second':>9}")
     for trial in optimized.trials:
-        print(f"{trial.f1:6.2f} {trial.per_second:9.1f}  {trial.name}")
+        verdict = "" if trial.allowed else " (may lose too much)"
+        print(f"{trial.f1:6.2f} {trial.per_second:9.1f}  {trial.name}{verdict}")
     original, chosen = optimized.trials[0], optimized.chosen
     if chosen is original:
         print("No faster form kept the F1, so the original was saved as it is.")

@@ -4,23 +4,31 @@ import logging
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
+
 from albert_qa import cache
-from albert_qa.engines.quantization import quantize
+from albert_qa.engines.quantization import quantize, weight_levels
+from albert_qa.engines.stream import Engine, Run
 from albert_qa.errors import InputError
 from albert_qa.files import atomic_folder
-from albert_qa.hardware import cpu_has, gpus, import_tensorflow, resolve_dtype
+from albert_qa.hardware import gpus, import_tensorflow, resolve_dtype
 from albert_qa.records import Floats, Ints
 from albert_qa.weights.checkpoint import Checkpoint
 
 log = logging.getLogger(__name__)
 
 _GRAPH_FILE = "graph.xml"
+_MOST_LANES = 16  # each has buffers of its own
+# Padding changes the rounding, so a window's must not depend on its neighbours. And
+# OpenVINO prepares anew for each length.
+_LENGTH_STEP = 8
 
 
 def import_openvino() -> Any:
@@ -66,11 +74,11 @@ def cached_graph(make: Callable[[], Any], *settings: object) -> Any:
 
 
 def _save(graph: Any, path: Path) -> None:
-    """Marks the head as float32, as it is in Keras. Only the file can say that."""
+    """Marks what is float32 in Keras. Only the file can say that."""
     import_openvino().save_model(graph, path, compress_to_fp16=False)
     tree = ElementTree.parse(path)
     for outer in tree.findall("layers/layer"):
-        if "/head/" in outer.attrib["name"]:
+        if any(part in outer.attrib["name"] for part in ("/head/", "/dropping_")):
             for layer in outer.iter("layer"):
                 if (notes := layer.find("rt_info")) is None:
                     notes = ElementTree.SubElement(layer, "rt_info")
@@ -78,11 +86,12 @@ def _save(graph: Any, path: Path) -> None:
     tree.write(path)
 
 
-def compiled(graph: Any, dtype: str) -> Any:
+def compiled(graph: Any, dtype: str, lanes: int = 1) -> Any:
     precision = "bf16" if resolve_dtype(dtype) == "bfloat16" else "f32"
     options = {
         "INFERENCE_PRECISION_HINT": precision,
-        "PERFORMANCE_HINT": "LATENCY",
+        "PERFORMANCE_HINT": "LATENCY" if lanes == 1 else "THROUGHPUT",
+        "NUM_STREAMS": lanes,
         "ENABLE_CPU_PINNING": False,  # or two processes would share the same cores
     }
     return import_openvino().Core().compile_model(graph, "CPU", options)
@@ -94,31 +103,44 @@ def reader_graph(checkpoint: Checkpoint) -> Any:
         from albert_qa.models.build import assemble
 
         graph = converted(serving_function(assemble(checkpoint, "float32")))
-        return quantize(import_openvino(), graph, checkpoint.ranges, levels)
+        return quantize(import_openvino(), graph, checkpoint.ranges)
 
-    # Without VNNI, sums of two products saturate at 16 bits unless weights have 7.
-    levels = (
-        127
-        if not checkpoint.ranges or cpu_has("vnni", ("VNNI", "BF16", "FP16"))
-        else 63
-    )
-    return cached_graph(make, checkpoint.fingerprint(), levels)
+    return cached_graph(make, checkpoint.fingerprint(), weight_levels())
 
 
-class CompiledEngine:
-    batch_tokens = 1536
-    # Padding changes the rounding, and an answer must not depend on its neighbours.
-    pads = False
+def padded(batch: dict[str, Ints]) -> dict[str, Ints]:
+    padding = (0, 0), (0, -batch["input_ids"].shape[1] % _LENGTH_STEP)
+    return {name: np.pad(rows, padding) for name, rows in batch.items()}
 
-    def __init__(self, graph: Any, dtype: str) -> None:
-        self._model = compiled(graph, dtype)
-        self._idle: list[Any] = []  # requests, which hold buffers; one for each thread
+
+class CompiledEngine(Engine):
+    length_step = _LENGTH_STEP
+
+    def __init__(self, graph: Any, dtype: str, *, batched: bool = True) -> None:
+        self._graph, self._dtype = graph, dtype
+        self.batch_tokens = 640 if batched else 1
+        _, cores = import_openvino().Core().get_property("CPU", "RANGE_FOR_STREAMS")
+        self.lanes = min(cores, _MOST_LANES)
+        self._all_cores = self._compiled(1)
 
     def __call__(self, batch: dict[str, Ints]) -> tuple[Floats, Floats]:
-        try:
-            request = self._idle.pop()
-        except IndexError:
-            request = self._model.create_infer_request()
-        logits = request.infer(batch)
-        self._idle.append(request)
-        return logits["start_logits"], logits["end_logits"]
+        return self._all_cores(batch)
+
+    @cached_property
+    def side_by_side(self) -> Run:
+        return self._compiled(self.lanes)
+
+    def _compiled(self, lanes: int) -> Run:
+        model = compiled(self._graph, self._dtype, lanes)
+        idle: list[Any] = []  # requests, which hold buffers; one for each thread
+
+        def run(batch: dict[str, Ints]) -> tuple[Floats, Floats]:
+            try:
+                request = idle.pop()
+            except IndexError:
+                request = model.create_infer_request()
+            logits = request.infer(padded(batch))
+            idle.append(request)
+            return logits["start_logits"], logits["end_logits"]
+
+        return run

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from albert_qa.engines.stream import Engine
 from albert_qa.records import MODEL_INPUTS, Floats, Ints
 
 
@@ -19,9 +20,7 @@ def serving_function(model: keras.Model) -> Any:
     return tf.function(serve, input_signature=signature, autograph=False)
 
 
-class GraphEngine:
-    pads = True
-
+class GraphEngine(Engine):
     def __init__(self, model: keras.Model) -> None:
         self._serve = serving_function(model)
         # A CPU is fastest while a batch's states fit its cache.

@@ -6,6 +6,7 @@ from albert_qa.layers.attention import (
     WeightedAverageAttention,
 )
 from albert_qa.layers.characters import CharacterCNN
+from albert_qa.layers.dropping import TokenDropping
 from albert_qa.layers.highway import Highway
 from albert_qa.layers.recurrent import BiDAFOutput, BiRNN
 
@@ -16,5 +17,6 @@ __all__ = [
     "CharacterCNN",
     "Highway",
     "SelfAttention",
+    "TokenDropping",
     "WeightedAverageAttention",
 ]

@@ -127,7 +127,8 @@ def assemble(
         outputs = pooler(outputs[:, 0])
     if head:
         top = HEADS[head.kind](head, config.vocab_size, name="head")
-        outputs = top(outputs, *inputs.values())
+        hidden, *kept = keras.tree.flatten(outputs)
+        outputs = top(hidden, *inputs.values(), *kept)
     model = keras.Model(inputs, outputs, name=name or config.architecture)
 
     arrays = {

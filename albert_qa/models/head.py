@@ -7,6 +7,7 @@ import keras
 from keras import ops
 
 from albert_qa.config import HeadConfig
+from albert_qa.layers.dropping import CONTEXT, roles_of
 from albert_qa.layers.tensors import MASKED, Shape, Tensor
 from albert_qa.weights.checkpoint import arrays_digest
 
@@ -20,11 +21,15 @@ class Masks(NamedTuple):
 
 
 def masks_of(token_type_ids: Tensor, attention_mask: Tensor) -> Masks:
-    real, second = attention_mask > 0, token_type_ids > 0
-    # The closing separator is the real token that no real token follows.
-    followed = ops.pad(attention_mask[:, 1:], ((0, 0), (0, 1))) > 0
+    roles, real = roles_of(token_type_ids, attention_mask), attention_mask > 0
     is_first = ops.equal(ops.arange(ops.shape(attention_mask)[1]), 0)
-    return Masks(real, real & ~second, (real & second & followed) | is_first)
+    return Masks(real, real & (token_type_ids < 1), (roles >= CONTEXT) | is_first)
+
+
+def _below_the_kept(logits: Tensor, kept: Tensor, masks: Masks) -> Tensor:
+    """A dropped token is unlikely, but an ensemble may outvote that."""
+    lowest = ops.min(ops.where(kept & masks.answer, logits, -MASKED), 1, keepdims=True)
+    return ops.where(kept, logits, lowest - 5)
 
 
 class Head(keras.layers.Layer):
@@ -56,10 +61,13 @@ class Head(keras.layers.Layer):
         input_ids: Tensor,
         token_type_ids: Tensor,
         attention_mask: Tensor,
+        kept: Tensor | None = None,
         training: bool = False,  # Keras hands it on to the layers inside
     ) -> dict[str, Tensor]:
         masks = masks_of(token_type_ids, attention_mask)
         start, end = self.score(hidden, input_ids, masks)
+        if kept is not None:
+            start, end = (_below_the_kept(own, kept, masks) for own in (start, end))
         return {
             "start_logits": ops.where(masks.answer, start, MASKED),
             "end_logits": ops.where(masks.answer, end, MASKED),

@@ -24,6 +24,7 @@ _COMMON_WORDS = 100_000  # of a file of vectors, which lists them first
 
 
 def without_head(checkpoint: Checkpoint) -> Checkpoint:
+    checkpoint = checkpoint.unoptimized()
     arrays = {n: a for n, a in checkpoint.arrays.items() if not n.startswith("head/")}
     return replace(checkpoint, arrays=arrays, head=None)
 

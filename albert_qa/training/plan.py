@@ -30,7 +30,7 @@ def load_start(source: PathLike) -> Checkpoint:
     checkpoint = load_checkpoint(source)
     with located(source):
         checkpoint.require_tokenizer()
-    return checkpoint
+    return checkpoint.unoptimized()
 
 
 def choose_start(

@@ -22,6 +22,8 @@ from albert_qa.text.tokenizer import Tokenizer
 Arrays: TypeAlias = dict[str, Floats]
 _Config = TypeVar("_Config", EncoderConfig, T5Config)
 
+DROPPING = "encoder/dropping_"  # how the names of the probes' weights begin
+
 _VOCABULARY_AXES = {
     "encoder/embeddings/word": 0,
     "encoder/table": 0,
@@ -77,6 +79,14 @@ class Checkpoint:
         }
         encoder = replace(self.encoder, vocab_size=len(tokens))
         return replace(self, encoder=encoder, arrays=self.arrays | sliced)
+
+    def unoptimized(self) -> "Checkpoint":
+        """As it was before `optimize`."""
+        encoder = self.encoder
+        if isinstance(encoder, EncoderConfig):
+            encoder = replace(encoder, drop_depths=())
+        arrays = {n: a for n, a in self.arrays.items() if not n.startswith(DROPPING)}
+        return replace(self, encoder=encoder, arrays=arrays, ranges={})
 
     def fingerprint(self) -> str:
         """Of all that decides what the model computes from token ids."""
