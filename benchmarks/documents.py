@@ -4,7 +4,9 @@ python benchmarks/documents.py covid-qa.json
 """
 
 import argparse
+from functools import partial
 
+import ours
 from racing import apart, race
 
 import albert_qa
@@ -22,7 +24,7 @@ def main():
     examples = albert_qa.read_examples(args.data)
     texts = list(dict.fromkeys(example.context for example in examples))
     question = examples[0].question
-    apart(_load_once)
+    apart(ours.prepare, "shipped")
     print("| Text | Windows read | Seconds | Peak GB | Answer |\n" + "|---" * 5 + "|")
     for copies, max_windows in ((1, None), (10, None), (1, 0)):
         # Each copy differs, or it would be tokenized only once.
@@ -32,9 +34,10 @@ def main():
             for index, text in enumerate(texts)
         }
         warm_up = question, {"": texts[0][:999]}
-        ((seconds, peak, (answers,)),) = race(
-            [searcher], max_windows, warm_up, [(question, documents)]
-        )
+        factories = {"": partial(searcher, max_windows)}
+        seconds, peak, (answers,) = race(factories, warm_up, [(question, documents)])[
+            ""
+        ]
         size = sum(map(len, documents.values()))
         print(
             f"| {len(documents)} documents, {size:,} characters "
@@ -42,10 +45,6 @@ def main():
             f"| {peak:.2f} | {answers[0].text if answers else ''} |",
             flush=True,
         )
-
-
-def _load_once():
-    albert_qa.Reader.load()  # so that no run pays for making the graph
 
 
 if __name__ == "__main__":

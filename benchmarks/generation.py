@@ -104,19 +104,15 @@ def main():
     }
     with tempfile.TemporaryDirectory() as scratch:
         apart(prepare, scratch, args.corpus, args.keep)
+        contenders = {name: partial(own, scratch) for name, own in factories.items()}
         alone, together = (
-            race(
-                factories.values(),
-                scratch,
-                work[:2],
-                [work[: len(work) // 2], work[len(work) // 2 :]],
-            )
+            race(contenders, work[:2], [work[: len(work) // 2], work[len(work) // 2 :]])
             for work in (single, batches)
         )
     print("| Library | Prompts a second, one at a time | In batches | ROUGE-L |")
     print("|---" * 4 + "|")
     for name, (seconds, _, _), (batched, _, parts) in zip(
-        factories, alone, together, strict=True
+        factories, alone.values(), together.values(), strict=True
     ):
         scores = score_texts(parts[0] + parts[1], [e.question for e in examples])
         print(

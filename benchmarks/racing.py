@@ -8,38 +8,40 @@ import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
-from functools import cache
+from typing import NamedTuple
+
+_SPAWN = multiprocessing.get_context("spawn")
+_prepared = []  # this process's contender
 
 
-@cache
-def prepared(factory, folder):
-    return factory(folder)
+class Result(NamedTuple):
+    seconds: float
+    peak_gigabytes: float
+    outputs: list  # of each round
 
 
-def timed(factory, folder, work):
-    run = prepared(factory, folder)
+def _timed(factory, work):
+    if not _prepared:
+        _prepared.append(factory())
     started = time.perf_counter()
-    result = run(work)
+    output = _prepared[0](work)
     seconds = time.perf_counter() - started
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, result
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, output
 
 
-def race(factories, folder, warm_up, rounds):
-    """For each factory: its seconds over all rounds, peak gigabytes, and results."""
-    spawn = multiprocessing.get_context("spawn")
+def race(factories, warm_up, rounds):
+    """A `Result` by name. Each factory returns a function that does a round's work."""
+    turns = {name: [] for name in factories}
     with ExitStack() as stack:
-        pools = [stack.enter_context(ProcessPoolExecutor(1, spawn)) for _ in factories]
-        turns = [
-            [
-                pool.submit(timed, factory, folder, work).result()
-                for pool, factory in zip(pools, factories, strict=True)
-            ]
-            for work in (warm_up, *rounds)
-        ]
-    return [
-        (sum(turn[0] for turn in own), own[-1][1], [turn[2] for turn in own])
-        for own in zip(*turns[1:], strict=True)
-    ]
+        pools = {n: stack.enter_context(ProcessPoolExecutor(1, _SPAWN)) for n in turns}
+        for work in [warm_up] * (warm_up is not None) + list(rounds):
+            for name, pool in pools.items():
+                turns[name].append(pool.submit(_timed, factories[name], work).result())
+    results = {}
+    for name, own in turns.items():
+        seconds, peaks, outputs = zip(*own[-len(rounds) :], strict=True)
+        results[name] = Result(sum(seconds), peaks[-1], list(outputs))
+    return results
 
 
 def spread(items, count):
@@ -48,5 +50,5 @@ def spread(items, count):
 
 def apart(function, *args):
     """For preparations: a child would start with its parent's peak memory."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(1, _SPAWN) as pool:
         return pool.submit(function, *args).result()

@@ -1,4 +1,4 @@
-"""Times `albert-qa serve` for one client and for 32, and one `albert-qa ask`.
+"""Times `albert-qa serve` for one client and for 32.
 
 python benchmarks/serving.py dev.json
 """
@@ -48,11 +48,6 @@ def main():
     for clients, own in seconds.items():
         print(f"{clients} client(s): {len(bodies) / own:.1f} questions a second")
     print("The replies are", "the same" if replies[1] == replies[32] else "different")
-
-    started = time.perf_counter()
-    asked = examples[0].question, "--context", examples[0].context
-    subprocess.run([*COMMAND, "ask", *asked], check=True, capture_output=True)
-    print(f"One ask, from start to exit: {time.perf_counter() - started:.2f} s")
 
 
 if __name__ == "__main__":
