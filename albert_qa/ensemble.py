@@ -142,7 +142,8 @@ class Ensemble(Answerer):
 
     def keep_loaded(self) -> None:
         """Holds all members in memory, for many small calls."""
-        self._members = [Member(member.reader()) for member in self._members]
+        for member in self._members:
+            member.keep_loaded()
         super().keep_loaded()
 
     def pools(

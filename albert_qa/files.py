@@ -56,12 +56,20 @@ def _note_code_page(path: str, name: str) -> None:
     log.warning("%s: read as %s. If letters look wrong, save it as UTF-8", path, name)
 
 
+def _is_damaged_utf8(data: bytes) -> bool:
+    text = data.decode(errors="replace")
+    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    return beyond_ascii > 3 * text.count("\ufffd")
+
+
 def decode(data: bytes, path: PathLike) -> str:
     """The text of a file, with its line ends as they are."""
     found = chardet.detect(
         data, max_bytes=MAX_FILE_BYTES, include_encodings=_ENCODINGS, compat_names=False
     )
     encoding = found["encoding"] or "utf-8"
+    if encoding in _CODE_PAGES and _is_damaged_utf8(data):
+        encoding = "utf-8"  # to name the damage, and not to misread every other letter
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:

@@ -48,6 +48,7 @@ class Member:
         self, source: "AnyReader | PathLike", dtype: str = "auto", **options: int | None
     ) -> None:
         self._source, self._dtype, self._options = source, dtype, options
+        self._caches = True
 
     def reader(self) -> "AnyReader":
         from albert_qa.reader import reader_of
@@ -57,6 +58,10 @@ class Member:
         checkpoint = load_reader_checkpoint(self._source, **self._options)
         return reader_of(checkpoint, self._dtype)
 
+    def keep_loaded(self) -> None:
+        """For a server, whose users' requests must leave nothing on disk."""
+        self._source, self._caches = self.reader(), False
+
     def run(
         self,
         examples: Sequence[Example],
@@ -65,7 +70,10 @@ class Member:
         together: bool = False,
     ) -> Iterator[Result]:
         """Runs now, and then gives each example's result."""
-        results = _results(self.reader(), examples, show_progress, top_k, together)
+        cached = self._caches and not together and len(examples) >= _FEWEST_CACHED
+        results = _results(
+            self.reader(), examples, show_progress, top_k, together, cached
+        )
         if isinstance(self._source, str | os.PathLike):
             gc.collect()  # a Keras model is freed only with its cycles
         return results
@@ -77,15 +85,13 @@ def _results(
     show_progress: bool,
     top_k: int,
     together: bool,
+    cached: bool,
 ) -> Iterator[Result]:
     if isinstance(reader, GenerativeReader):
         pools = reader.pools(examples, show_progress, top_k, together)
         return (Result(pool, None) for pool in pools)
     compute = partial(_table, reader, examples, together, show_progress)
-    if together or len(examples) < _FEWEST_CACHED:
-        table = compute()
-    else:
-        table = _cached(compute, _cache_entry(reader, examples))
+    table = _cached(compute, _cache_entry(reader, examples)) if cached else compute()
     reading = reader.reading
     windows = windows_to_read(examples, reader.tokenizer, reading, together, quiet=True)
     return (

@@ -27,8 +27,8 @@ FEWEST_TO_DROP = 400  # questions; with fewer, a loss of one point could not be 
 _MOST_SCORED, _MEASURED = 2000, 48  # questions
 # Seconds, so that a large model is done in 20 minutes too.
 _TO_SCORE, _TO_TRACE = 200, 120
-# What the context shrinks towards, from careful to bold. Three are tried, by halving.
-_LAST_SHARES = (0.4, 0.25, 0.16, 0.1, 0.06, 0.03, 0.015)
+# Of the context, in the mean over the layers. Three are tried, by halving.
+_SHARES_READ = (0.75, 0.66, 0.59, 0.53, 0.49, 0.45, 0.41)
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,7 +145,7 @@ class _Judge:
 
     def _f1s(self, texts: Sequence[str]) -> Floats:
         pairs = zip(self.examples, texts, strict=True)
-        return 100 * np.array([score_answer(e, text)[1] for e, text in pairs])
+        return np.array([100 * score_answer(e, text)[1] for e, text in pairs])
 
 
 def _answered(
@@ -170,9 +170,9 @@ def _try_dropping(
     probes = Probes(
         base.encoder, tracing.traces(base, windows, depths, dtype, _TO_TRACE)
     )
-    shares: Sequence[float] = _LAST_SHARES
+    shares: Sequence[float] = _SHARES_READ
     while shares:
         share = shares[middle := len(shares) // 2]
-        form, title = probes.added_to(base, share), f"{name}context cut to {share:.1%}"
+        form, title = probes.added_to(base, share), f"{name}reading {share:.0%}"
         passed = judge.allows(title, form, margin=True)
         shares = shares[middle + 1 :] if passed else shares[:middle]

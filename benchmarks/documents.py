@@ -12,19 +12,20 @@ from racing import apart, race
 import albert_qa
 
 
-def searcher(max_windows):
-    reader = albert_qa.Reader.load(max_windows=max_windows)
+def searcher(model, max_windows):
+    reader = albert_qa.Reader.load(model, max_windows=max_windows)
     return lambda work: reader.search(*work)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
+    parser.add_argument("--model", default="shipped")
     args = parser.parse_args()
     examples = albert_qa.read_examples(args.data)
     texts = list(dict.fromkeys(example.context for example in examples))
     question = examples[0].question
-    apart(ours.prepare, "shipped")
+    apart(ours.prepare, args.model)
     print("| Text | Windows read | Seconds | Peak GB | Answer |\n" + "|---" * 5 + "|")
     for copies, max_windows in ((1, None), (10, None), (1, 0)):
         # Each copy differs, or it would be tokenized only once.
@@ -34,7 +35,7 @@ def main():
             for index, text in enumerate(texts)
         }
         warm_up = question, {"": texts[0][:999]}
-        factories = {"": partial(searcher, max_windows)}
+        factories = {"": partial(searcher, args.model, max_windows)}
         seconds, peak, (answers,) = race(factories, warm_up, [(question, documents)])[
             ""
         ]

@@ -28,6 +28,7 @@ def dropping(least_need):
     arrays |= {
         name: np.float32([least_need]) for name in arrays if "least_need" in name
     }
+    arrays |= {name: np.float32([6]) for name in arrays if "reach" in name}
     return replace(PLAIN, encoder=encoder, arrays=arrays)
 
 
@@ -48,6 +49,7 @@ def test_the_layer_keeps_the_question_and_the_context_most_needed(least_need):
     positions = np.cumsum(rng.integers(1, 3, (2, 60)), axis=1, dtype=np.int32)
     (layer := TokenDropping()).build((None, 4))
     layer.least_need.assign([least_need])
+    layer.reach.assign([6])
     states, new_roles, new_positions = map(
         np.array, layer(x.reshape(-1, 4), roles, positions)
     )

@@ -153,6 +153,12 @@ def test_members_load_one_at_a_time_and_logits_are_cached(
     assert len(loaded) == 7
 
 
+def test_a_served_ensemble_leaves_no_logits_on_disk(sources, logit_cache):
+    (ensemble := Ensemble(sources[:2])).keep_loaded()
+    ensemble.predict(replace(e, id=f"{e.id}-{n}") for n in range(6) for e in EXAMPLES)
+    assert not logit_cache.exists()
+
+
 def test_the_command_writes_a_folder_that_can_be_moved(sources, tmp_path, command):
     own = [shutil.copytree(source, tmp_path / source.name) for source in sources[::2]]
     options = ["--dev", tiny.SAMPLE_TRAIN, "--out", tmp_path / "e", "--weights", 1, 2]

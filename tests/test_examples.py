@@ -1,11 +1,12 @@
 """Runs every script in examples/ at a small size."""
 
+import json
 import re
 
 import pytest
 import tiny
 
-from albert_qa import read_examples
+from albert_qa import Reader, read_examples
 from albert_qa.export import export
 from albert_qa.weights.sources import load_checkpoint
 
@@ -58,6 +59,19 @@ def test_reproduce_paper(tiny_backbone, tmp_path):
     out = run("reproduce_paper", tiny.SAMPLE_TRAIN, tiny.SAMPLE_DEV, tmp_path, *options)
     assert len(re.findall(r"\(\S+ to \S+\)", out)) == 2 + 3
     assert "| xxlarge | 85.57 | 88.43 | not run" in out
+
+
+def test_frozen_encoder(tiny_model, tmp_path):
+    options = "--budget", 8, "--model", tiny_model, "--rows", "highway", "--frozen"
+    run("reproduce_paper", tiny.SAMPLE_TRAIN, tiny.SAMPLE_DEV, tmp_path, *options)
+    arrays = load_checkpoint(tmp_path / "highway-0").arrays
+    encoder = {name: a for name, a in arrays.items() if name.startswith("encoder/")}
+    tiny.assert_same_arrays(encoder, tiny.checkpoint(head=None).arrays)
+    answers = Reader.load(tmp_path / "highway-0").predict(
+        read_examples(tiny.SAMPLE_DEV)
+    )
+    scored = json.loads((tmp_path / "highway-0/dev-answers.json").read_text())
+    assert scored == {key: answer.text for key, answer in answers.items()}
 
 
 def test_csl_titles(tmp_path):

@@ -170,3 +170,10 @@ def test_a_code_page_is_read_and_named(tmp_path, caplog, text, encoding):
     (path := tmp_path / "note.txt").write_bytes(text.encode(encoding))
     assert read_documents([path]) == {str(path): text}
     assert (f"read as {encoding}" in caplog.text) == (encoding != "utf-8")
+
+
+def test_utf8_with_a_stray_byte_is_named_and_not_misread(tmp_path):
+    text = "Zoë met José in Málaga.\nBjörn’s café closed.\n".encode()  # noqa: RUF001
+    (path := tmp_path / "a.txt").write_bytes(text + b"caf\xe9 au lait\n" + text)
+    with pytest.raises(InputError, match=r"a\.txt: line 3"):
+        read_documents([path])

@@ -14,10 +14,7 @@ from albert_qa.layers.tensors import MASKED, Shape, Tensor, serializable
 
 PADDING, FIXED, CONTEXT = 0, 1, 2  # the question and the separators are fixed
 
-# Stored probes and thresholds depend on these two.
 _WIDTH = 32
-_REACH = 6  # tokens, over which an answer's need for its neighbours falls by e
-
 _STEP = 8  # lengths are its multiples, as engines prepare for each length anew
 
 
@@ -65,6 +62,8 @@ class TokenDropping(keras.layers.Layer):
         self.narrow.build(x_shape)
         for layer in (*self.convolutions, self.token, self.null):
             layer.build((None, None, _WIDTH))
+        # In tokens, over which an answer's need for its neighbours falls by e.
+        self.reach = self.add_weight((1,), "ones", trainable=False, name="reach")
         self.least_need = self.add_weight(
             (1,), "zeros", trainable=False, name="least_need"
         )
@@ -87,7 +86,9 @@ class TokenDropping(keras.layers.Layer):
         """For each token, the chance of an answer, weighted by how near it lies."""
         chances = ops.softmax(self.guess(x, roles))[:, 1:, None]
         gaps = ops.abs(positions[:, :, None] - positions[:, None, 1:])
-        return ops.matmul(ops.exp(ops.cast(gaps, "float32") / -_REACH), chances)[..., 0]
+        return ops.matmul(ops.exp(ops.cast(gaps, "float32") / -self.reach), chances)[
+            ..., 0
+        ]
 
     def call(
         self, x: Tensor, roles: Tensor, positions: Tensor

@@ -33,14 +33,16 @@ class Encoder(keras.layers.Layer):
             for index in range(config.num_blocks)
         ]
         self.droppings = [
-            TokenDropping(name=f"dropping_{depth}") for depth in config.drop_depths
+            TokenDropping(trainable=False, name=f"dropping_{depth}")
+            for depth in config.drop_depths
         ]
 
     def build(self, input_ids_shape: Shape) -> None:
         self.embeddings.build(input_ids_shape)
         if self.config.embedding_mapping:
             self.mapping.build((None, self.config.embedding_size))
-        for layer in (*self.blocks, *self.droppings):
+        layers: list[keras.Layer] = [*self.blocks, *self.droppings]
+        for layer in layers:
             layer.build((None, self.config.hidden_size))
 
     def call(

@@ -10,14 +10,15 @@ from keras import ops
 from albert_qa.config import EncoderConfig
 from albert_qa.engines.tracing import Trace
 from albert_qa.layers.dropping import CONTEXT, TokenDropping, roles_of
+from albert_qa.layers.tensors import Tensor
 from albert_qa.progress import Progress
 from albert_qa.records import Floats, Ints
 from albert_qa.text.windows import pack
 from albert_qa.training.batches import shuffled_batches
 from albert_qa.weights.checkpoint import DROPPING, Checkpoint
 
-_EPOCHS, _BATCH_SIZE, _RATE = 4, 16, 2e-3
-_TEMPERATURE = 2  # so that the reader's second choices teach too
+_EPOCHS, _BATCH_SIZE, _RATE = 4, 16, 5e-3
+_TEMPERATURE = 1.5  # so that the reader's second choices teach too
 
 
 def drop_depths(encoder: EncoderConfig) -> tuple[int, ...]:
@@ -36,20 +37,24 @@ class Probes:
             TokenDropping(name=f"dropping_{depth}")
             for depth in self._encoder.drop_depths
         ]
-        for layer in self._layers:
+        self._depths = np.array(self._encoder.drop_depths) / len(encoder.block_order)
+        for layer, depth in zip(self._layers, self._depths, strict=True):
             layer.build((None, encoder.hidden_size))
+            # Later on, a token has taken from its neighbours what it needs.
+            layer.reach.assign([1.2 / depth])
         self._fit(traces)
         needs = [self._needs(b) for b in shuffled_batches(traces, _BATCH_SIZE, 0)]
         self._seen_needs = np.concatenate(needs, axis=1)
 
-    def added_to(self, checkpoint: Checkpoint, last_share: float) -> Checkpoint:
-        """With thresholds at which the context shrinks towards `last_share` of itself.
+    def added_to(self, checkpoint: Checkpoint, read: float) -> Checkpoint:
+        """With thresholds at which the layers read about this share of the context.
 
         It shrinks slowly at first, while the probes know least.
         """
         arrays = dict(checkpoint.arrays)
-        depths = np.array(self._encoder.drop_depths) / len(self._encoder.block_order)
-        shares = last_share ** (depths**1.5)
+        curves = np.geomspace(1e-6, 1, 400)[:, None] ** self._depths**2
+        means = self._depths[0] + curves @ np.diff(self._depths, append=1)
+        shares = curves[np.abs(means - read).argmin()]
         for layer, needs, share in zip(
             self._layers, self._seen_needs, shares, strict=True
         ):
@@ -69,7 +74,7 @@ class Probes:
             0.0, len(batches), warmup_target=_RATE, warmup_steps=len(batches) // 10 + 1
         )
         model.compile(
-            keras.optimizers.AdamW(rate, weight_decay=0.1),
+            keras.optimizers.AdamW(rate, weight_decay=2.0),
             keras.losses.CategoricalCrossentropy(from_logits=True),
             jit_compile=False,
         )
@@ -95,7 +100,7 @@ class _Guesses(keras.Model):
         super().__init__(dtype="float32", name="guesses")
         self.probes, self.built = probes, True
 
-    def call(self, inputs: tuple[list[Floats], Ints]) -> Floats:
+    def call(self, inputs: tuple[list[Tensor], Tensor]) -> Tensor:
         states, roles = inputs
         guesses = [
             probe.guess(ops.reshape(x, (-1, x.shape[-1])), roles)
