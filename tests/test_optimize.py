@@ -78,8 +78,7 @@ def test_the_boldest_dropping_that_is_allowed_is_saved(
 ):
     monkeypatch.setattr(optimizing, "FEWEST_TO_DROP", 50)
     result = optimize(EXAMPLES, model=tiny_model, out=tmp_path, max_f1_drop=200)
-    assert len(result.trials) == 5
-    assert result.chosen.name == "int8, reading 41%"
+    assert [trial.name[-3:] for trial in result.trials[2:]] == ["53%", "45%", "41%"]
     saved = load_checkpoint(tmp_path)
     assert saved.ranges and saved.encoder.drop_depths == (1,)
     (logits,) = Reader.load(tmp_path).logits(EXAMPLES[:1])

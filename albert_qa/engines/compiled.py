@@ -141,6 +141,7 @@ class CompiledEngine(Engine):
                 request = model.create_infer_request()
             logits = request.infer(padded(batch))
             idle.append(request)
-            return logits["start_logits"], logits["end_logits"]
+            length = batch["input_ids"].shape[1]
+            return logits["start_logits"][:, :length], logits["end_logits"][:, :length]
 
         return run

@@ -21,7 +21,7 @@ class Engine:
     lanes = 1  # how many batches `side_by_side` takes at once
 
     def __call__(self, batch: dict[str, Ints]) -> tuple[Floats, Floats]:
-        """Start and end logits, each [batch, length or more]."""
+        """Start and end logits, each [batch, length]."""
         raise NotImplementedError
 
     @property
