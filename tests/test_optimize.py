@@ -6,6 +6,7 @@ import pytest
 import tiny
 
 from albert_qa import Reader, ReadingConfig, optimize, optimizing, read_examples
+from albert_qa.config import ACTIVATIONS
 from albert_qa.datasets.check import as_squad
 from albert_qa.engines import quantization, tracing
 from albert_qa.text.windows import cut_windows
@@ -99,8 +100,11 @@ def test_a_loss_that_luck_could_hide_is_not_allowed(monkeypatch):
     assert not judge.allows("worse", ("0", "1", "2", "3"))
 
 
-def test_one_huge_feed_forward_channel_does_not_spoil_int8(tmp_path):
-    checkpoint = tiny.checkpoint(intermediate_size=64)
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_one_huge_feed_forward_channel_does_not_spoil_int8(tmp_path, activation):
+    checkpoint = tiny.checkpoint(
+        intermediate_size=64, hidden_act=activation, **tiny.BERT
+    )
     checkpoint.arrays["encoder/block_0/expand/bias"][7] = 900
     checkpoint.arrays["encoder/block_0/project/kernel"][7] /= 900
     windows = cut_windows(EXAMPLES[:18], checkpoint.tokenizer, ReadingConfig())

@@ -14,9 +14,15 @@ from albert_qa.config import EncoderConfig, T5Config
 from albert_qa.layers.norm import LayerNorm
 from albert_qa.layers.tensors import Shape, Tensor
 
+
+def _gelu_erf(x: Tensor) -> Tensor:
+    """TensorFlow's own is written with erfc, which OpenVINO does not fuse."""
+    return x * 0.5 * (ops.erf(x / 2**0.5) + 1.0)
+
+
 ACTIVATIONS = {
     "gelu_tanh": partial(ops.gelu, approximate=True),
-    "gelu_erf": partial(ops.gelu, approximate=False),
+    "gelu_erf": _gelu_erf,
     "relu": ops.relu,
 }
 
