@@ -105,7 +105,8 @@ def reader_graph(checkpoint: Checkpoint) -> Any:
         graph = converted(serving_function(assemble(checkpoint, "float32")))
         return quantize(import_openvino(), graph, checkpoint.ranges)
 
-    return cached_graph(make, checkpoint.fingerprint(), weight_levels())
+    levels = weight_levels() if checkpoint.ranges else None
+    return cached_graph(make, checkpoint.fingerprint(), levels)
 
 
 def padded(batch: dict[str, Ints]) -> dict[str, Ints]:
