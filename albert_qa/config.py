@@ -238,8 +238,9 @@ class TrainingConfig:
     average_decay: float = 0.0  # above 0, a moving average is scored and saved
     max_examples: int | None = None
     max_empty_windows: int = 3  # of a question's windows without its answer, each epoch
-    unrelated: float = 0.0  # share of questions also asked of another context
-    excerpts: float = 0.0  # share of all steps, the first, that read only excerpts
+    # These two are left to `with_recipe`.
+    unrelated: float | None = None  # share of questions also asked of another context
+    excerpts: float | None = None  # share of all steps, the first, on excerpts only
     eval_every: int | None = None  # steps; None scores after each epoch
     seed: int = 0
 
@@ -265,7 +266,7 @@ class TrainingConfig:
             "unrelated",
             "excerpts",
         ):
-            if not 0 <= (value := getattr(self, field)) < 1:
+            if not 0 <= (value := getattr(self, field) or 0) < 1:
                 raise InputError(
                     f"{_option(field)} must be at least 0 and below 1, got {value}"
                 )

@@ -108,3 +108,13 @@ def test_an_unrelated_context_never_holds_the_answer():
     assert len(pairs) == 81
     who_else = len(windows[1].window.prefix)
     assert {key for length, key in made if length == who_else} == {"When?"}
+
+
+def test_a_question_that_every_context_answers_is_never_unrelated():
+    examples = [
+        tiny.example(f"{name} signed it.", name, "Who signed?", name)
+        for name in ("Ida", "Tom", "Marta")
+    ]
+    windows = label_windows(examples, tiny.albert_tokenizer(), ReadingConfig())
+    pairs = unrelated_pairs(windows * 30, 0.9, seed=0)
+    assert pairs and all(item.start for item in pairs)

@@ -113,13 +113,23 @@ def unrelated_pairs(
 ) -> list[LabelledWindow]:
     """Questions on other contexts, with no answer: most of what a search reads."""
     rng = np.random.default_rng(seed)
+    # Forms and contracts are all asked the same, and each has an answer of its own.
+    answered = {
+        (e.question, e.context)
+        for item in windows
+        if (e := item.window.example).answers
+    }
     pairs = []
     for first, second in rng.integers(
         len(windows), size=(int(share * len(windows)), 2)
     ):
         asked, other = windows[first].window, windows[second].window
         text, labels = other.example.context, asked.example.answers or ()
-        if text == asked.example.context or any(label.text in text for label in labels):
+        if (
+            text == asked.example.context
+            or (asked.example.question, text) in answered
+            or any(label.text in text for label in labels)
+        ):
             pairs.append(windows[first])  # so that every epoch has as many steps
         else:
             # No longer than the other window, whatever the length of the question.

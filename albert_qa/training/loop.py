@@ -84,7 +84,7 @@ class Loop:
         with Progress("Training", total, done=position.step) as progress:
             for batch in self._remaining_batches():
                 step = position.step + 1
-                early = step <= config.excerpts * total
+                early = step <= (config.excerpts or 0) * total
                 batch = sorted((self._task.prepared(i, early) for i in batch), key=len)
                 share = rate_share(step, warmup_steps, total, config.schedule)
                 with uninterrupted():

@@ -3,8 +3,9 @@
 from typing import Any
 
 from albert_qa.errors import InputError
+from albert_qa.training.recipe import PLAIN
 
-_SHARED = {
+_SHARED: dict[str, Any] = PLAIN | {
     "stride": 128,
     "warmup": 0.0,
     "schedule": "constant",

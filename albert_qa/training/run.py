@@ -26,7 +26,8 @@ from albert_qa.training.cluster import Cluster, default_strategy
 from albert_qa.training.loop import Loop
 from albert_qa.training.plan import Data
 from albert_qa.training.presets import preset_settings
-from albert_qa.training.state import RunFolder
+from albert_qa.training.recipe import with_recipe
+from albert_qa.training.state import RunFolder, recorded_settings
 from albert_qa.training.step import TrainStep
 from albert_qa.training.tasks import Task
 from albert_qa.weights.checkpoint import Checkpoint, arrays_digest
@@ -104,21 +105,19 @@ def train(
     config = config.with_rates(start.encoder, new_head=bool(start.untrained))
     if isinstance(teacher, str | os.PathLike):
         teacher = Reader.load(teacher, dtype=dtype)
-    identity = (
-        asdict(reading)
-        | asdict(config)
-        | {
-            "data": examples_digest(items),
-            "dev": examples_digest(dev_items),
-            "model": arrays_digest(start.arrays),
-            "teacher": teacher and teacher.digest(),
-            "head": kind,
-            "causal": causal,
-        }
-    )
+    inputs = {
+        "data": examples_digest(items),
+        "dev": examples_digest(dev_items),
+        "model": arrays_digest(start.arrays),
+        "teacher": teacher and teacher.digest(),
+        "head": kind,
+        "causal": causal,
+    }
     cluster = Cluster(strategy)
-    cluster.require_same(identity)
     with cluster.folder(Path(out)) as path:
+        config = with_recipe(config, start.encoder, len(items), recorded_settings(path))
+        identity = asdict(reading) | asdict(config) | inputs
+        cluster.require_same(identity)
         run = RunFolder(path, identity)
         if run.finished:
             log.info("%s: this run has already finished", out)

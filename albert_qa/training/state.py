@@ -29,6 +29,21 @@ class Position:
     best_score: float = -math.inf
 
 
+def _record_in(path: Path) -> dict[str, Any]:
+    """Empty unless the run has left something to keep."""
+    left = any((path / name).exists() for name in (STATE_FILE, folder.WEIGHTS_FILE))
+    if not (left and (path / RECORD_FILE).exists()):
+        return {}
+    record = read_json_object(path / RECORD_FILE)
+    with located(path):
+        folder.require_known_version(record.get("format_version"))
+    return record
+
+
+def recorded_settings(path: Path) -> dict[str, Any]:
+    return dict(_record_in(path).get("settings", {}))
+
+
 class RunFolder:
     """The output folder of the run that `settings` describe, and of no other."""
 
@@ -39,20 +54,15 @@ class RunFolder:
         self.finished = False
         if not (path / RECORD_FILE).exists():
             require_unused_folder(path)
-        elif self._state.exists() or (path / folder.WEIGHTS_FILE).exists():
-            record = read_json_object(path / RECORD_FILE)
-            with located(path):
-                self._require_same_run(record)
+        elif record := _record_in(path):
             self.finished = record["finished"]
-
-    def _require_same_run(self, record: dict[str, Any]) -> None:
-        folder.require_known_version(record.get("format_version"))
-        changed = [k for k, v in record["settings"].items() if self._settings[k] != v]
-        if changed:
-            raise InputError(
-                f"holds a run that differs in {', '.join(changed)}; repeat its command "
-                "to resume it, or choose another --out"
-            )
+            if changed := [
+                k for k, v in record["settings"].items() if settings[k] != v
+            ]:
+                raise InputError(
+                    f"{path}: holds a run that differs in {', '.join(changed)}; repeat "
+                    "its command to resume it, or choose another --out"
+                )
 
     @contextmanager
     def claimed(self) -> Iterator[None]:

@@ -83,7 +83,7 @@ class Questions(Task):
 
     def epoch(self, config: TrainingConfig, seed: Sequence[int]) -> list[Any]:
         windows = sampled(self._windows, config.max_empty_windows, seed)
-        return windows + unrelated_pairs(windows, config.unrelated, seed)
+        return windows + unrelated_pairs(windows, config.unrelated or 0, seed)
 
     def prepared(self, item: Any, shorten: bool) -> Any:
         item = excerpt(item) if shorten else item

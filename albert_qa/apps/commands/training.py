@@ -80,11 +80,17 @@ def train(
     ] = None,
     excerpts: Annotated[
         float | None,
-        Option(help="The share of steps, the first, that read short excerpts only."),
+        Option(
+            help="The share of steps, the first, that read short excerpts only. "
+            "[default: up to 0.85, for over 2,000 questions]"
+        ),
     ] = None,
     unrelated: Annotated[
         float | None,
-        Option(help="The share of questions also asked of another context."),
+        Option(
+            help="The share of questions also asked of another context. "
+            "[default: 0.03, for over 2,000 questions]"
+        ),
     ] = None,
     character_vectors: Annotated[
         Path | None, Option(help="A file in GloVe's format, for a new head.")
