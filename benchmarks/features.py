@@ -71,7 +71,9 @@ def single_questions(examples, _, folder):
 
 def heads(examples, scratch, folder):
     """No peer has these heads, so they stand beside the plain one."""
-    plain, work = partial(peer.openvino_predictor, folder), few(examples)
+    # Of so few questions, the peer's batches would be mostly padding.
+    plain = partial(one_by_one, partial(peer.openvino_predictor, folder, lanes=1))
+    work = few(examples)
     for head in ("highway", *CHARACTER_HEADS, "bidaf"):
         apart(ours.with_new_head, head, f"{scratch}/{head}")
         own = partial(ours.predictor, f"{scratch}/{head}")

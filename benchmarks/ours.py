@@ -90,9 +90,10 @@ def scorer(examples):
     return lambda _: albert_qa.evaluate(examples, texts).f1
 
 
-def trainer(folder):
+def trainer(folder, excerpts=False):
     from albert_qa.config import TrainingConfig
     from albert_qa.training.cluster import default_strategy
+    from albert_qa.training.excerpts import excerpt
     from albert_qa.training.step import TrainStep
 
     strategy = default_strategy()
@@ -100,4 +101,9 @@ def trainer(folder):
         model = albert_qa.build_model(folder, dtype="auto")
     config = TrainingConfig(learning_rate=1e-5, head_learning_rate=1e-5)
     step, numbers = TrainStep(model, strategy, config), itertools.count(1)
-    return lambda batch: step(batch, next(numbers), rate_share=1.0)
+
+    def learn(batch):
+        batch = sorted(map(excerpt, batch), key=len) if excerpts else batch
+        return step(batch, next(numbers), rate_share=1.0)
+
+    return learn

@@ -1,6 +1,6 @@
 """Times training steps beside Transformers on PyTorch.
 
-python benchmarks/training.py dev.json
+python benchmarks/training.py train.json
 """
 
 import argparse
@@ -23,21 +23,30 @@ def time_training(folder, examples, steps):
     by_length = sorted(
         shuffled_batches(windows, BATCH_SIZE, seed=0), key=lambda batch: len(batch[-1])
     )
-    warm_up, *batches = spread(by_length, steps + 1)
-    trainers = {"albert_qa": ours.trainer, "Transformers": peer.trainer}
+    # From the middle of each equal share, or the shortest batch would count too much.
+    batches = spread(by_length[len(by_length) // steps // 2 :], steps)
+    trainers = {
+        "albert_qa, excerpts": partial(ours.trainer, excerpts=True),
+        "albert_qa, whole windows": ours.trainer,
+        "Transformers": peer.trainer,
+    }
     factories = {name: partial(own, folder) for name, own in trainers.items()}
-    print("| Library | Windows a second | Peak GB |\n|---|---|---|")
-    for name, (seconds, peak, _) in race(factories, warm_up, batches[::-1]).items():
-        print(f"| {name} | {sum(map(len, batches)) / seconds:.1f} | {peak:.1f} |")
+    results = race(factories, by_length[len(by_length) // 2], batches)
+    print("| Step | Windows a second | Over Transformers | Peak GB |")
+    print("|---" * 4 + "|")
+    for name, (seconds, peak, _) in results.items():
+        rate = sum(map(len, batches)) / seconds
+        ratio = results["Transformers"].seconds / seconds
+        print(f"| {name} | {rate:.1f} | {ratio:.2f} | {peak:.1f} |")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--model", help="by default the shipped reader")
-    parser.add_argument("--steps", type=int, default=24)
+    parser.add_argument("--steps", type=int, default=10)
     args = parser.parse_args()
-    examples = albert_qa.read_examples(args.data)
+    examples = spread(albert_qa.read_examples(args.data), 8192)
     with tempfile.TemporaryDirectory() as scratch:
         folder = f"{scratch}/model"
         apart(ours.export, args.model, folder)
