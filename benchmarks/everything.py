@@ -37,8 +37,7 @@ def optimized(model, data, folder):
     return out
 
 
-def arguments(part, args):
-    odd, even = halves(args.data, args.work)
+def arguments(part, args, odd, even):
     if part == "readers":
         pairs = [("--pair", m, optimized(m, odd, args.work)) for m in args.models]
         # NNCF's int8 ruins ALBERT, and Transformers is no rival to OpenVINO.
@@ -73,9 +72,10 @@ def main():
     )
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
+    odd, even = halves(args.data, args.work)
     for part in args.only:
         print(f"\n## {part.capitalize()}\n", flush=True)
-        run(Path(__file__).with_name(f"{part}.py"), *arguments(part, args))
+        run(Path(__file__).with_name(f"{part}.py"), *arguments(part, args, odd, even))
 
 
 if __name__ == "__main__":
